@@ -1,0 +1,1 @@
+"""The Slicer side of SGMaRL Landmarks. Importing it does not import torch."""

@@ -1,0 +1,85 @@
+"""Detection and training for Slicer's console, and for the panel."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Generator
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import slicer
+from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
+
+import sgmarl
+from sgmarl.bundled import DEFAULT_MODEL
+
+from .requirements import require_engine
+
+if TYPE_CHECKING:
+    from sgmarl.batch import Outcome
+    from sgmarl.trails import Step
+
+
+class SGMaRLLandmarksLogic(ScriptedLoadableModuleLogic):
+    """Needs no widget. Every fault that a user can mend is raised as a `sgmarl.SGMaRLError`."""
+
+    def loadModel(
+        self, model: sgmarl.Model | str | os.PathLike[str] = DEFAULT_MODEL, device: str = "auto"
+    ) -> sgmarl.Model:
+        """A bundled model by its name, or a model file. The last two stay loaded until their files change."""
+        require_engine()
+        if not isinstance(model, str | os.PathLike):
+            return model
+        return _load_model(os.fspath(model), device, Path(model).stat().st_mtime_ns if Path(model).is_file() else 0)
+
+    def detect(
+        self,
+        volumeNode: Any,
+        model: sgmarl.Model | str | os.PathLike[str] = DEFAULT_MODEL,
+        device: str = "auto",
+        correction: bool = True,
+    ) -> Any:
+        """Find the landmarks in a volume as it is displayed, and return them as a new markups point list."""
+        require_engine()
+        from sgmarl.search import finish
+
+        return finish(self.search(volumeNode, model, device, correction))[0]
+
+    def search(
+        self, volumeNode: Any, model: sgmarl.Model | str | os.PathLike[str], device: str, correction: bool
+    ) -> Generator[Step, None, tuple[Any, sgmarl.Detection]]:
+        """`detect`, one short step at a time. The scene is untouched until the last step."""
+        from .point_lists import add_point_list
+        from .volumes import image_from_volume
+
+        image = image_from_volume(volumeNode)
+        found = yield from self.loadModel(model, device).search(image, correction)
+        return add_point_list(found, volumeNode), found
+
+    def detectBatch(self, inputs: Any, output: str | os.PathLike[str], **options: Any) -> list[Outcome]:
+        """As `sgmarl detect`, with the options of `sgmarl.detect_batch`. The scene is untouched."""
+        require_engine()
+        options.setdefault("progress", _status_bar(lambda outcome: outcome.message))
+        return sgmarl.detect_batch(inputs, output, **options)
+
+    def train(
+        self, folder: str | os.PathLike[str], output: str | os.PathLike[str] | None = None, **options: Any
+    ) -> sgmarl.Model:
+        """As `sgmarl train`, with the options of `sgmarl.train`. Returns the model, which `detect` accepts."""
+        require_engine()
+        options.setdefault("progress", _status_bar(str))
+        return sgmarl.train(folder, output, **options)
+
+
+@lru_cache(maxsize=2)
+def _load_model(name: str, device: str, modified: int) -> sgmarl.Model:
+    return sgmarl.load_model(name, device)
+
+
+def _status_bar(describe: Callable[[Any], str]) -> Callable[[Any], None]:
+    def show(progress: Any) -> None:
+        slicer.util.showStatusMessage(describe(progress), 3000)
+        slicer.app.processEvents()
+
+    return show

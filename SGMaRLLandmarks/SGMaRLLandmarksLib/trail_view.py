@@ -1,0 +1,84 @@
+"""The agents and their trails, drawn in the slice and 3D views."""
+
+from typing import Any
+
+import numpy as np
+import slicer
+import vtk
+from vtk.util.numpy_support import numpy_to_vtk, numpy_to_vtkIdTypeArray
+
+from sgmarl.trails import PHASE_COLOURS, Step, segments
+
+from .point_lists import to_scene
+
+
+class TrailView:
+    """Two nodes that are never saved: one model for all trails, and one point list for the agents."""
+
+    def __init__(self) -> None:
+        self.steps: list[Step] = []
+        self.trails = _add_transient("vtkMRMLModelNode", "vtkMRMLModelDisplayNode", "SGMaRL trails")
+        self.trails.SetSelectable(False)
+        self.trails.SetAndObservePolyData(vtk.vtkPolyData())
+        display = self.trails.GetDisplayNode()
+        display.SetLighting(False)
+        display.SetLineWidth(2)
+        display.SetVisibility2D(True)
+        display.SetSliceDisplayModeToProjection()
+        display.SetActiveScalar("phase", vtk.vtkAssignAttribute.POINT_DATA)
+        display.SetScalarRangeFlag(display.UseDirectMapping)
+        display.SetScalarVisibility(True)
+
+        self.agents = _add_transient("vtkMRMLMarkupsFiducialNode", "vtkMRMLMarkupsFiducialDisplayNode", "SGMaRL agents")
+        self.agents.SetLocked(True)
+        display = self.agents.GetDisplayNode()
+        display.SetPointLabelsVisibility(False)
+        display.SetGlyphScale(1.5)
+        display.SetSliceProjection(True)
+
+    def show(self, step: Step) -> None:
+        self.steps.append(step)
+        with slicer.util.NodeModify(self.agents):
+            slicer.util.updateMarkupsControlPointsFromArray(self.agents, to_scene(step.points, step.height))
+        self.agents.GetDisplayNode().SetSelectedColor(PHASE_COLOURS[step.phase])
+        moves = segments(self.steps)
+        if not moves:
+            return
+        ends = to_scene(np.concatenate(list(moves.values())), step.height).reshape(-1, 3)
+        colours = np.repeat([PHASE_COLOURS[phase] for phase in moves], [2 * len(lines) for lines in moves.values()], 0)
+        points, lines, mesh = vtk.vtkPoints(), vtk.vtkCellArray(), vtk.vtkPolyData()
+        points.SetData(numpy_to_vtk(ends, deep=True))
+        lines.SetData(2, numpy_to_vtkIdTypeArray(np.arange(len(ends), dtype=np.int64), deep=True))
+        scalars = numpy_to_vtk((colours * 255).round().astype(np.uint8), deep=True)
+        scalars.SetName("phase")
+        mesh.SetPoints(points)
+        mesh.SetLines(lines)
+        mesh.GetPointData().SetScalars(scalars)
+        self.trails.SetAndObservePolyData(mesh)
+
+    def set_visible(self, visible: bool) -> None:
+        for node in (self.trails, self.agents):
+            node.SetDisplayVisibility(visible)
+
+    def remove_agents(self) -> None:
+        _remove(self.agents)
+
+    def remove(self) -> None:
+        _remove(self.agents)
+        _remove(self.trails)
+
+
+def _add_transient(node_class: str, display_class: str, name: str) -> Any:
+    node, display = getattr(slicer, node_class)(), getattr(slicer, display_class)()
+    node.SetName(name)
+    for part in (display, node):
+        part.SetSaveWithScene(False)
+        part.SetHideFromEditors(True)
+    node.SetAndObserveDisplayNodeID(slicer.mrmlScene.AddNode(display).GetID())
+    return slicer.mrmlScene.AddNode(node)
+
+
+def _remove(node: Any) -> None:
+    for part in (node.GetDisplayNode(), node):
+        if part is not None and slicer.mrmlScene.IsNodePresent(part):
+            slicer.mrmlScene.RemoveNode(part)

@@ -1,0 +1,50 @@
+"""SGMaRL: anatomical landmarks from navigating agents and a shape model. Coordinates are LPS millimetres.
+
+Names are imported on first use, so that `import sgmarl` does not wait for torch.
+"""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from .errors import SGMaRLError
+
+if TYPE_CHECKING:
+    from .api import evaluate, train
+    from .batch import detect_batch
+    from .files.markups import read_landmarks
+    from .image import Image
+    from .landmarks import Detection, Landmarks
+    from .model import Model, load_model
+
+__version__ = "0.1.0"
+__all__ = [
+    "Detection",
+    "Image",
+    "Landmarks",
+    "Model",
+    "SGMaRLError",
+    "detect_batch",
+    "evaluate",
+    "load_model",
+    "read_landmarks",
+    "train",
+]
+_HOMES = {
+    "Detection": "landmarks",
+    "Image": "image",
+    "Landmarks": "landmarks",
+    "Model": "model",
+    "detect_batch": "batch",
+    "evaluate": "api",
+    "load_model": "model",
+    "read_landmarks": "files.markups",
+    "train": "api",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f".{_HOMES[name]}", __name__), name)

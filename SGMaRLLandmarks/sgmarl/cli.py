@@ -1,0 +1,160 @@
+"""The command `sgmarl`. Each command imports what it needs, so that `--help` is instant."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import logging
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from . import __version__
+from .bundled import DEFAULT_MODEL, bundled_models
+from .errors import SGMaRLError
+from .settings import Settings
+
+if TYPE_CHECKING:
+    from .batch import Outcome
+    from .training import Progress
+
+PROGRESS_SECONDS = 10
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(arguments)
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("sgmarl").setLevel(logging.INFO)
+    try:
+        return int(options.run(options))
+    except SGMaRLError as error:
+        print(f"sgmarl: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        advice = " The same command with --resume goes on from the last checkpoint." if options.run is _train else ""
+        print(f"sgmarl: stopped.{advice}", file=sys.stderr)
+        return 130
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "sgmarl", description="Find anatomical landmarks, also beyond the edge of the scan."
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    device = argparse.ArgumentParser(add_help=False)
+    device.add_argument("--device", choices=("auto", "cpu", "cuda"), default="auto", help="default: auto")
+    model = argparse.ArgumentParser(add_help=False)
+    model.add_argument("--model", default=DEFAULT_MODEL, metavar="NAME_OR_FILE", help=f"default: {DEFAULT_MODEL}")
+
+    def command(run: Callable[[argparse.Namespace], int], *parents: argparse.ArgumentParser) -> argparse.ArgumentParser:
+        child = commands.add_parser(run.__name__[1:], help=run.__doc__, description=run.__doc__, parents=parents)
+        child.set_defaults(run=run)
+        return child
+
+    demo = command(_demo, device)
+    demo.add_argument("-o", "--output", type=Path, default=Path("demo"), metavar="DIR", help="default: demo")
+
+    detect = command(_detect, model, device)
+    detect.add_argument(
+        "inputs", nargs="+", type=Path, metavar="INPUT", help="image files, DICOM folders, or folders of either"
+    )
+    detect.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
+    detect.add_argument("--no-correction", action="store_true", help="leave the agents' points uncorrected by DeepSSM")
+    detect.add_argument("--overwrite", action="store_true", help="replace existing results, edited ones too")
+
+    train = command(_train, device)
+    train.add_argument("folder", type=Path, metavar="FOLDER", help="images NAME.*, each with its NAME.mrk.json")
+    train.add_argument("-o", "--output", type=Path, required=True, metavar="MODEL.safetensors")
+    train.add_argument("--preset", choices=("fast",), default="fast")
+    budget = train.add_mutually_exclusive_group()
+    budget.add_argument("--minutes", type=float, metavar="M", help="wall-clock budget, validation included")
+    budget.add_argument("--steps", type=int, metavar="N", help=f"a repeatable budget (default: {Settings.steps})")
+    train.add_argument("--seed", type=int, metavar="N", help=f"default: {Settings.seed}")
+    train.add_argument("--resume", action="store_true", help="go on from MODEL.safetensors.checkpoint")
+    train.add_argument("--overwrite", action="store_true", help="replace an existing model or checkpoint")
+
+    evaluate = command(_evaluate, model, device)
+    evaluate.add_argument("folder", type=Path, metavar="FOLDER", help="images NAME.*, each with its NAME.mrk.json")
+    evaluate.add_argument("--within", type=float, nargs="+", metavar="MM", help="distances for the success rates")
+    evaluate.add_argument("--json", action="store_true", help="print JSON, with each case's errors too")
+
+    command(_models)
+    return parser
+
+
+def _demo(options: argparse.Namespace) -> int:
+    """Detect in the bundled sample scan, and draw the result."""
+    from .demo import run_demo
+
+    print(run_demo(options.output, options.device))
+    return 0
+
+
+def _detect(options: argparse.Namespace) -> int:
+    """Write a markups file for each scan, and one table."""
+    from .batch import detect_batch
+
+    def show(outcome: Outcome) -> None:
+        print(
+            outcome.message if outcome.result else f"sgmarl: {outcome.message}",
+            file=sys.stdout if outcome.result else sys.stderr,
+            flush=True,
+        )
+
+    outcomes = detect_batch(
+        options.inputs,
+        options.output,
+        options.model,
+        device=options.device,
+        correction=not options.no_correction,
+        overwrite=options.overwrite,
+        progress=show,
+    )
+    return 0 if all(outcome.result for outcome in outcomes) else 1
+
+
+def _train(options: argparse.Namespace) -> int:
+    """Train a model on a folder of labelled scans."""
+    from .api import train
+
+    due = 0.0
+
+    def show(progress: Progress) -> None:
+        nonlocal due
+        if progress.seconds >= due or progress.fraction == 1:
+            print(progress, flush=True)
+            due = progress.seconds + PROGRESS_SECONDS
+
+    names = ("preset", "minutes", "steps", "seed", "device", "resume", "overwrite")
+    model = train(options.folder, options.output, progress=show, **{name: getattr(options, name) for name in names})
+    errors = model.provenance["validation_error"]
+    print(f"Validation error of each landmark, on {model.provenance['validation_cases']} cases kept from the networks:")
+    width = max(map(len, [*model.labels, "mean"]))
+    for label, error in [*zip(model.labels, errors["landmarks"], strict=True), ("mean", errors["mean"])]:
+        print(f"  {label:{width}}  {'not labelled in these cases' if error is None else f'{error:.3f} mm'}")
+    print(f"Saved {options.output}")
+    return 0
+
+
+def _evaluate(options: argparse.Namespace) -> int:
+    """Measure a model's errors on a folder of labelled scans."""
+    from .api import evaluate
+
+    evaluation = evaluate(options.folder, options.model, device=options.device, within=options.within)
+    print(json.dumps(evaluation.to_json(), indent=1) if options.json else evaluation)
+    return 1 if evaluation.failures else 0
+
+
+def _models(options: argparse.Namespace) -> int:
+    """List the bundled models."""
+    from .model import load_model
+
+    for name, path in bundled_models().items():
+        model = load_model(path, "cpu")
+        default = ", the default" if name == DEFAULT_MODEL else ""
+        print(f"{name}: {len(model.labels)} landmarks, {model.dims}D, {path.stat().st_size / 1e6:.1f} MB{default}")
+        for line in model.about.values():
+            print(f"  {line}")
+    return 0

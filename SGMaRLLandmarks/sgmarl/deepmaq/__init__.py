@@ -1,0 +1,1 @@
+"""DeepMaQ: one agent a landmark, on one shared network a scale."""

@@ -1,0 +1,171 @@
+"""The labelled scans that agents train in: episodes to play, and batches to learn from."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..deepssm.shape_model import ShapeModel
+from ..geometry import fit_pose
+from ..image import Image
+from ..randomness import Random
+from ..settings import COARSE, FINE, LEVELS, Architecture, Settings
+from .augmentation import Warp, random_cut, vary_appearance
+from .network import AgentNetwork
+from .objectives import has_arrived, step_actions
+from .patches import Level, before_planes, field_of_view, lattice, sample_patches
+from .pyramid import build_pyramid
+from .votes import Votes, consensus
+
+ROAMING_PLACES = 512
+
+
+class Batch(NamedTuple):
+    """Patches as `sample_patches` gives them, and the (patches, landmarks, dims) true offsets in steps."""
+
+    values: Tensor
+    inside: Tensor
+    targets: Tensor
+
+
+class Episode(NamedTuple):
+    """One scan, played at every scale.
+
+    Attributes:
+        visited: For each scale, the (states, dims) positions of the active agents, in LPS mm.
+        points, sigmas: (scales, landmarks, dims) consensus after each scale.
+    """
+
+    visited: list[Tensor]
+    points: Tensor
+    sigmas: Tensor
+
+
+def bright_places(image: Image, count: int) -> np.ndarray:
+    """(count, dims) LPS positions spread evenly over the windowed image's intensity, so few fall in empty air."""
+    mass = np.cumsum(np.minimum(image.voxels.ravel(), 0.5) + 0.002, dtype=np.float64)
+    picks = np.searchsorted(mass, (np.arange(count) + 0.5) / count * mass[-1])
+    return image.to_world(np.stack(np.unravel_index(picks, image.voxels.shape)[::-1], 1))
+
+
+class Environment:
+    """The training scans at every scale, with their targets.
+
+    Args:
+        scans: Each image with its (landmarks, dims) points in LPS mm, NaN where not labelled.
+    """
+
+    def __init__(
+        self,
+        scans: Iterable[tuple[Image, np.ndarray]],
+        shape: ShapeModel,
+        architecture: Architecture,
+        settings: Settings,
+        device: torch.device,
+    ) -> None:
+        self.shape, self.architecture, self.settings, self.device = shape, architecture, settings, device
+        self.unit = architecture.patch / 16
+        self.offsets = lattice(architecture.patch, architecture.dims, device)
+        pyramids, fields, places, labelled, targets = [], [], [], [], []
+        for image, points in scans:
+            pyramid = build_pyramid(image, architecture.steps)
+            pyramid[FINE] = self._around(pyramid[FINE], points)
+            pyramids.append(pyramid)
+            fields.append(field_of_view(image))
+            places.append(bright_places(pyramid[COARSE], ROAMING_PLACES))
+            labelled.append(points)
+            targets.append(np.where(image.contains(points)[:, None], points, np.nan))
+        self.levels = [Level([pyramid[level] for pyramid in pyramids], fields, device) for level in LEVELS]
+        self.places, self.labelled, self.targets = (
+            torch.tensor(np.array(rows), dtype=torch.float32, device=device) for rows in (places, labelled, targets)
+        )
+        self.poses = fit_pose(shape.mean, self.labelled, self.labelled.isfinite().all(-1).float())
+
+    def __len__(self) -> int:
+        return len(self.targets)
+
+    def _around(self, image: Image, points: np.ndarray) -> Image:
+        """Only what fine patches near the landmarks can see, since the fine scale takes most of the memory."""
+        indices = image.to_index(points)
+        margin = self.architecture.patch * self.architecture.steps[FINE] / image.spacing
+        part = image.crop(np.nanmin(indices, 0) - margin, np.nanmax(indices, 0) + margin + 1)
+        return Image(part.voxels.copy(), part.axes, part.origin)
+
+    def starts(self, level: int, scan: int, random: Random) -> Tensor:
+        """(landmarks, dims) random first positions. NaN for an agent whose target is absent."""
+        targets = self.targets[scan]
+        count, dims = targets.shape
+        spread = self.settings.start_spread[level] * self.unit * self.architecture.steps[level]
+        near = targets + random.normal(count, dims) * random.uniform(count, 1, low=0.3, high=1.7) * spread
+        roaming = random.chance(self.settings.roaming[level], count, 1) & targets.isfinite()
+        return torch.where(roaming, self.places[scan, random.integers(ROAMING_PLACES, count)], near)
+
+    @torch.no_grad()
+    def play(self, networks: Sequence[AgentNetwork], scan: int, epsilon: float, random: Random) -> Episode:
+        """Let the agents navigate ε-greedily, in half of the episodes with part of the scan cut off.
+
+        An agent whose target is absent or cut off is passive: it takes no action and leaves no state. So is one that
+        has arrived. The greedy action is a jump by the predicted offset, which earns the whole remaining reward.
+        """
+        dims = self.architecture.dims
+        normal = random.directions(dims)
+        depths = self.targets[scan] @ normal
+        edge = torch.where(random.chance(0.5), depths.nanquantile(random.uniform(low=0.3)), math.inf)
+        visited, fused = [], []
+        ballots: list[Votes] = []
+        for level, network in zip(LEVELS, networks, strict=True):
+            frame = self.poses.frame[scan] @ random.turns(1, dims, self.settings.jitter[level] / 2)[0]
+            frame = frame * self.architecture.steps[level]
+            agents = (depths <= edge).nonzero()[:, 0]
+            positions = self.starts(level, scan, random)[agents]
+            states, ballots = [positions], ballots[-self.settings.moves :]
+            for _ in range(self.settings.moves):
+                scans, frames = torch.full_like(agents, scan), frame.expand(len(agents), -1, -1)
+                values, inside = sample_patches(self.levels[level], scans, positions, frames, self.offsets)
+                inside &= before_planes(self.offsets, normal @ frames, edge - positions @ normal)
+                offsets, sigmas = network(values, inside)
+                ballots.append(Votes.cast(positions, frames, offsets, sigmas))
+                greedy = offsets[torch.arange(len(agents)), agents]
+                exploring = random.chance(epsilon, len(agents))
+                steps = step_actions(dims, self.device)[random.integers(2 * dims, len(agents))] * self.unit
+                positions = positions + torch.where(exploring[:, None], steps, greedy) @ frame.T
+                positions = positions - self.levels[level].overshoot(scans, positions[:, None])[:, 0]
+                states.append(positions)
+                active = exploring | ~has_arrived(greedy)
+                agents, positions = agents[active], positions[active]
+                if not len(agents):
+                    break
+            visited.append(torch.cat(states))
+            fused.append(consensus(ballots, self.poses.rotation[scan]))
+        points, sigmas = zip(*fused, strict=True)
+        return Episode(visited, torch.stack(points), torch.stack(sigmas))
+
+    def batch(self, level: int, scans: Tensor, positions: Tensor, random: Random) -> Batch:
+        """Augmented patches for replayed states: (n,) scans and (n, dims) positions in LPS mm."""
+        settings, patch, step = self.settings, self.architecture.patch, self.architecture.steps[level]
+        count, dims = positions.shape
+        centres = positions + random.normal(count, dims) * 0.7 * self.unit * step
+        frames, targets = self.poses.frame[scans] * step, self.targets[scans]
+        if self.shape.symmetry is not None:
+            mirrored = random.chance(0.5, count, 1, 1)
+            frames = torch.where(mirrored, frames @ self.shape.symmetry.reflection, frames)
+            targets = torch.where(mirrored, self.shape.symmetry.swap(targets), targets)
+        anyhow = random.chance(settings.any_orientation[level], count, 1, 1)
+        turns = torch.where(anyhow, random.orientations(count, dims), random.turns(count, dims, settings.jitter[level]))
+        zoom = torch.eye(dims, device=self.device) * (1 + 1.3 * settings.stretch * random.normal(count, 1, 1))
+        frames = frames @ turns @ (zoom + settings.stretch * random.normal(count, dims, dims))
+        warp = Warp.draw(count, dims, patch, settings.warp, random)
+
+        values, inside = sample_patches(self.levels[level], scans, centres, frames, warp.apply(self.offsets))
+        values = vary_appearance(values, dims, patch, random)
+        inside &= random_cut(self.offsets, count, patch, settings.cut, random)
+        inside &= random_cut(self.offsets, count, patch, settings.cut / 4, random)
+        # Some scans are blanked beyond their field of view, so that the edge lies inside the image.
+        values *= random_cut(self.offsets, count, patch, settings.cut / 5, random)
+        offsets = torch.linalg.inv_ex(frames).inverse @ (targets - centres[:, None]).mT
+        return Batch(values, inside, warp.undo(offsets).mT)

@@ -1,0 +1,103 @@
+"""What an agent sees: an oriented patch, cut in physical space."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..image import Image
+
+
+class Level:
+    """One scale of one or more scans, stacked in a single tensor so that a batch may mix them.
+
+    Args:
+        images: The scans at this scale.
+        fields: For each, the two opposite corners of its field of view, (2, dims) in LPS mm. Averaging voxels down
+            rounds an image's extent up, and the agents must see the true edge.
+    """
+
+    def __init__(self, images: Sequence[Image], fields: Sequence[np.ndarray], device: torch.device) -> None:
+        def stack(rows: Sequence[np.ndarray]) -> Tensor:
+            return torch.tensor(np.array(rows), dtype=torch.float32, device=device)
+
+        sizes = np.array([image.size for image in images])
+        starts = np.zeros_like(sizes)
+        starts[1:, -1] = sizes[:-1, -1].cumsum()
+        total = (starts + sizes).max(0)
+        if len(images) == 1:
+            self.values = torch.as_tensor(images[0].voxels, dtype=torch.float32, device=device)
+        else:
+            self.values = torch.zeros(total[::-1].tolist(), device=device)
+            for image, start, size in zip(images, starts, sizes, strict=True):
+                window = tuple(slice(a, a + n) for a, n in zip(start[::-1], size[::-1], strict=True))
+                self.values[window] = torch.from_numpy(image.voxels)
+        corners = np.array([image.to_index(field) for image, field in zip(images, fields, strict=True)])
+        self.origins = stack([image.origin for image in images])
+        self.axes = stack([image.axes for image in images])
+        self.inverse_axes = stack([np.linalg.inv(image.axes) for image in images])
+        self.low, self.high = stack(np.maximum(corners[:, 0], -0.5)), stack(np.minimum(corners[:, 1], sizes - 0.5))
+        self.last = stack(sizes - 1)
+        self.grid_scale, self.grid_shift = stack(2 / (total - 1)), stack(starts * 2 / (total - 1) - 1)
+
+    def to_index(self, scans: Tensor, points: Tensor) -> Tensor:
+        """(n, points, dims) LPS mm to continuous indices of the (n,) scans."""
+        return (points - self.origins[scans, None]) @ self.inverse_axes[scans].mT
+
+    def overshoot(self, scans: Tensor, points: Tensor) -> Tensor:
+        """(n, points, dims) mm by which points lie beyond their scan's edge. Exactly 0 inside."""
+        indices = self.to_index(scans, points)
+        return (indices - indices.clamp(self.low[scans, None], self.high[scans, None])) @ self.axes[scans].mT
+
+
+def field_of_view(image: Image) -> np.ndarray:
+    """(2, dims) outer corners of the first and the last voxel, in LPS mm."""
+    return image.to_world(np.stack([np.zeros(image.dims), image.size]) - 0.5)
+
+
+@cache
+def lattice(size: int, dims: int, device: torch.device) -> Tensor:
+    """(dims, size ** dims) offsets of a patch's samples from its centre, in steps. Axis 0 varies fastest."""
+    side = torch.arange(size, device=device) - (size - 1) / 2
+    return torch.cartesian_prod(*[side] * dims).flip(1).T.contiguous()
+
+
+def sample_patches(
+    level: Level, scans: Tensor, centres: Tensor, frames: Tensor, offsets: Tensor
+) -> tuple[Tensor, Tensor]:
+    """Cut one oriented patch for each agent.
+
+    Args:
+        scans: (agents,) index of each agent's scan in the level.
+        centres: (agents, dims) in LPS mm.
+        frames: (agents, dims, dims). Column i is one patch step along patch axis i, in mm.
+        offsets: ([agents,] dims, samples) in steps: a `lattice`, warped or not.
+
+    Returns:
+        (agents, samples) intensities, and (agents, samples) flags that are true where the scan has data.
+    """
+    agents, dims = centres.shape
+    starts = level.to_index(scans, centres[:, None]).mT
+    indices = torch.baddbmm(starts, level.inverse_axes[scans] @ frames, offsets.expand(agents, -1, -1))
+    low, high = level.low[scans, :, None], level.high[scans, :, None]
+    inside = (indices - (low + high) / 2).abs_().sub_((high - low) / 2).amax(1) <= 0
+    grid = torch.minimum(indices.clamp_(min=0), level.last[scans, :, None])
+    grid.mul_(level.grid_scale[:, None]).add_(level.grid_shift[scans, :, None])
+    # grid_sample spreads only its batch over CPU threads, and an expanded view costs no copy.
+    values = level.values.expand(agents, 1, *level.values.shape)
+    grid = grid.mT.reshape(agents, *[1] * (dims - 1), -1, dims)
+    return torch.nn.functional.grid_sample(values, grid, align_corners=True).view(agents, -1), inside
+
+
+def before_planes(offsets: Tensor, normals: Tensor, distances: Tensor) -> Tensor:
+    """(agents, samples) flags of the samples that a cut leaves in.
+
+    Args:
+        normals: (agents, dims) along the patch's axes, pointing at what is cut off.
+        distances: (agents,) of the cut from the patch's centre, in units of its normal.
+    """
+    return normals @ offsets <= distances[:, None]

@@ -1,0 +1,65 @@
+"""A scan at the agents' scales, with intensities that do not depend on the scanner's units."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from ..errors import ImageError
+from ..image import Image
+
+WINDOW_SAMPLES = 100_000
+SLAB_VOXELS = 1 << 20
+BRIGHTEST = 2.0
+
+
+def intensity_window(voxels: np.ndarray) -> tuple[float, float]:
+    """The values that become 0 and 1: the background, and the bright end of the foreground.
+
+    Taking the bright end from the foreground alone keeps it steady however much air surrounds the subject.
+    """
+    stride = max(1, round((voxels.size / WINDOW_SAMPLES) ** (1 / voxels.ndim)))
+    values = voxels[(slice(None, None, stride),) * voxels.ndim].astype(np.float64).ravel()
+    values = values[np.isfinite(values)]
+    if not values.size or values.min() == values.max():
+        raise ImageError("The scan is blank: it has the same value throughout.")
+    rest = values[values > values.min()]
+    # Scanners pad outside their field of view with one value far below air.
+    if rest.min() < rest.max() and rest.min() - values.min() > 0.15 * (np.quantile(rest, 0.999) - values.min()):
+        values = rest
+    # Metal must not become the foreground.
+    capped = np.minimum(values, np.quantile(values[values > values.min()], 0.99))
+    threshold = capped.mean()
+    for _ in range(8):
+        threshold = (capped[capped < threshold].mean() + capped[capped >= threshold].mean()) / 2
+    return float(np.quantile(capped[capped < threshold], 0.25)), float(np.quantile(capped[capped >= threshold], 0.95))
+
+
+def shrink(image: Image, step: float, window: tuple[float, float] = (0.0, 1.0)) -> Image:
+    """Window the image and average it down to voxels of about `step` mm.
+
+    Works slab by slab, so that a large scan is never held as floats.
+    """
+    factors = np.clip(np.floor(step / image.spacing + 0.25), 1, image.size // 2).astype(int)
+    kernel = [int(factor) for factor in factors[::-1]]
+    pool = torch.nn.functional.avg_pool3d if image.dims == 3 else torch.nn.functional.avg_pool2d
+    result = torch.empty([math.ceil(size / factor) for size, factor in zip(image.voxels.shape, kernel, strict=True)])
+    rows = max(1, SLAB_VOXELS // (image.voxels[0].size * kernel[0]))
+    for row in range(0, len(result), rows):
+        slab = torch.from_numpy(image.voxels[row * kernel[0] : (row + rows) * kernel[0]].astype(np.float32))
+        slab.sub_(window[0]).div_(window[1] - window[0]).nan_to_num_(0.0).clamp_(0, BRIGHTEST)
+        if max(kernel) > 1:
+            slab = pool(slab[None], [min(kernel[0], len(slab)), *kernel[1:]], ceil_mode=True)[0]
+        result[row : row + rows] = slab
+    return Image(result.numpy(), image.axes * factors, image.to_world((factors - 1) / 2), image.height)
+
+
+def build_pyramid(image: Image, steps: Sequence[float]) -> list[Image]:
+    """One float image for each step, coarse to fine."""
+    levels = [shrink(image, steps[-1], intensity_window(image.voxels))]
+    for step in steps[-2::-1]:
+        levels.insert(0, shrink(levels[0], step))
+    return levels

@@ -1,0 +1,1 @@
+"""DeepSSM: the shape model, and the correction that it gives the agents."""

@@ -1,0 +1,156 @@
+"""The statistical shape model of Eq. 3: Procrustes alignment, then PCA that allows missing points."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..errors import DatasetError
+from ..geometry import fit_pose
+from .symmetry import Symmetry, find_symmetry
+
+MAX_MODES = 64
+PRIOR_CASES = 15
+
+
+@dataclass(frozen=True, eq=False)
+class ShapeModel:
+    """A shape is `mean + b @ modes`, with b standard normal, and each point may miss that by its `slack`.
+
+    Attributes:
+        mean: (landmarks, dims) in mm, centred, along its principal axes.
+        modes: (modes, landmarks, dims) in mm for one standard deviation.
+        slack: (landmarks, dims) standard deviation, in mm, of what the modes leave unexplained.
+    """
+
+    mean: Tensor
+    modes: Tensor
+    slack: Tensor
+    symmetry: Symmetry | None
+
+    @cached_property
+    def size(self) -> float:
+        """Root-mean-square distance of the landmarks from their centroid, in mm."""
+        return float(self.mean.square().sum(1).mean().sqrt())
+
+    @cached_property
+    def extent(self) -> float:
+        """Greatest distance between two landmarks, in mm."""
+        return float(torch.cdist(self.mean, self.mean).max())
+
+    @cached_property
+    def basis(self) -> Tensor:
+        """(affine parameters + modes, landmarks, dims): one prior standard deviation of each of `a` and `b`.
+
+        Shift, rotation and scale are all but free. Stretch and shear are held tightly, because the modes already
+        hold as much of them as the population has.
+        """
+        dims = self.mean.shape[1]
+        identity = torch.eye(dims, device=self.mean.device)
+        units = torch.eye(dims * dims, device=self.mean.device).view(-1, dims, dims)
+        linear = torch.cat([0.2 * (units - units.mT) + 0.005 * (units + units.mT), 0.1 * identity[None]])
+        shifts = self.size * identity[:, None].expand(-1, len(self.mean), -1)
+        return torch.cat([shifts, self.mean @ linear, self.modes])
+
+    def to(self, device: torch.device) -> ShapeModel:
+        symmetry = self.symmetry and Symmetry(*(tensor.to(device) for tensor in self.symmetry))
+        return ShapeModel(self.mean.to(device), self.modes.to(device), self.slack.to(device), symmetry)
+
+    def to_json(self) -> dict[str, Any]:
+        def rounded(tensor: Tensor) -> Any:
+            return np.round(tensor.cpu().double().numpy(), 5).tolist()
+
+        symmetry = self.symmetry and {
+            "reflection": rounded(self.symmetry.reflection),
+            "partners": self.symmetry.partners.tolist(),
+        }
+        return {
+            "mean": rounded(self.mean),
+            "modes": rounded(self.modes),
+            "slack": rounded(self.slack),
+            "symmetry": symmetry,
+        }
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> ShapeModel:
+        mirror = data["symmetry"]
+        symmetry = mirror and Symmetry(torch.tensor(mirror["reflection"]), torch.tensor(mirror["partners"]))
+        return cls(torch.tensor(data["mean"]), torch.tensor(data["modes"]), torch.tensor(data["slack"]), symmetry)
+
+
+def fit_shape_model(shapes: np.ndarray) -> ShapeModel:
+    """Learn from (cases, landmarks, dims) points in mm, NaN where not labelled. No case need be complete."""
+    mean, aligned = _align(torch.tensor(shapes, dtype=torch.float64))
+    symmetry = find_symmetry(mean)
+    deviations = aligned - mean
+    if symmetry is not None:
+        deviations = torch.cat([deviations, symmetry.swap(deviations) @ symmetry.reflection])
+    covariance = _covariance(deviations.flatten(1), mean, len(shapes))
+    variances, directions = torch.linalg.eigh(covariance)
+    kept = min(MAX_MODES, len(variances) // 2)
+    # Probabilistic PCA: the mean of the dropped variances is noise, and is present along the kept directions too.
+    modes = (directions[:, -kept:] * (variances[-kept:] - variances[:-kept].mean()).sqrt()).T.flip(0)
+    slack = (covariance.diagonal() - modes.square().sum(0)).sqrt()
+    model = ShapeModel(mean, modes.reshape(kept, *mean.shape), slack.view_as(mean), symmetry)
+    # Rounded as in its file, so that a model gives the same answers before and after it is saved.
+    return ShapeModel.from_json(model.to_json())
+
+
+def _align(shapes: Tensor) -> tuple[Tensor, Tensor]:
+    """Generalised Procrustes analysis. Returns the mean, at the cases' typical size, and the aligned shapes."""
+    labelled = shapes.isfinite().all(-1)
+    dims = shapes.shape[-1]
+    mean = shapes[labelled.sum(1).argmax()]
+    settled = 0
+    while settled < 4:
+        known = mean.isfinite().all(-1)
+        shared = labelled & known
+        linked = shared.sum(1) >= dims
+        poses = fit_pose(mean.nan_to_num(), shapes[linked], shared[linked].double())
+        aligned = poses.undo(shapes[linked]) * poses.scale.log().mean().exp()
+        mean = aligned.nanmean(0)
+        settled += int(mean.isfinite().all(-1).sum() == known.sum())
+    if not mean.isfinite().all():
+        raise DatasetError(
+            f"The cases cannot be joined into one shape: each needs {dims} landmarks in common with the others."
+        )
+    centre = mean.mean(0)
+    axes = torch.linalg.svd(mean - centre).Vh
+    axes[-1] *= torch.linalg.det(axes).sign()
+    return (mean - centre) @ axes.T, (aligned - centre) @ axes.T
+
+
+def _covariance(deviations: Tensor, mean: Tensor, cases: int) -> Tensor:
+    """Covariance of (samples, landmarks * dims) deviations with NaN gaps, by expectation-maximisation.
+
+    A few dozen cases span few of the ways in which anatomy varies, so the estimate is shrunk towards a prior in
+    which neighbouring points move together.
+    """
+    dims = mean.shape[1]
+    size = mean.square().sum(1).mean().sqrt()
+    seen = deviations.isfinite()
+    deviations = deviations.nan_to_num()
+    pooled = (deviations.square().sum() + (0.03 * size) ** 2 * len(mean)) / (seen.sum() + len(mean))
+    spread = ((deviations.square().sum(0) + 4 * pooled) / (seen.sum(0) + 4)).sqrt()
+    gaps = torch.cdist(mean, mean) / size
+    kernel = 0.45 * (-(gaps**2)).exp() + 0.3 * (-((gaps / 0.4) ** 2)).exp() + 0.25 * torch.eye(len(mean))
+    prior = torch.kron(kernel, torch.eye(dims, dtype=mean.dtype)) * spread.outer(spread)
+    trust = cases / (cases + PRIOR_CASES)
+    covariance = prior
+    patterns, members = seen.unique(dim=0, return_inverse=True)
+    for _ in range(1 if seen.all() else 8):
+        scatter = torch.zeros_like(prior)
+        precision = torch.linalg.inv(covariance)
+        for index, pattern in enumerate(patterns):
+            rows, missing = deviations[members == index], (~pattern).nonzero()[:, 0]
+            unknown = torch.linalg.inv(precision[missing[:, None], missing])
+            rows[:, missing] = -rows @ precision[:, missing] @ unknown
+            scatter += rows.T @ rows
+            scatter[missing[:, None], missing] += len(rows) * unknown
+        covariance = trust * scatter / len(deviations) + (1 - trust) * prior
+    return covariance

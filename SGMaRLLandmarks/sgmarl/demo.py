@@ -1,0 +1,28 @@
+"""A first run that needs no data."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from .bundled import DEFAULT_MODEL, SAMPLE_SCAN
+from .files.atomic import write_atomically
+from .files.images import read_image, scan_name
+from .files.markups import SUFFIX
+from .files.picture import draw_search
+from .model import load_model
+from .search import finish
+from .trails import Step
+
+CAVEAT = "The sample is an average of many aligned training scans. It shows the workflow, not the accuracy."
+
+
+def run_demo(folder: Path, device: str = "auto") -> str:
+    """Detect in the sample scan, write it with its markups and a picture, and say what was done."""
+    image, name = read_image(SAMPLE_SCAN), scan_name(SAMPLE_SCAN)
+    trail: list[Step] = []
+    found = finish(load_model(DEFAULT_MODEL, device).search(image), trail)
+    scan, markups, picture = folder / SAMPLE_SCAN.name, folder / f"{name}{SUFFIX}", folder / f"{name}.png"
+    found.save(markups)
+    write_atomically(scan, SAMPLE_SCAN.read_bytes())
+    draw_search(picture, image, found, trail, f"{DEFAULT_MODEL}: {found.summary()}\n{CAVEAT}")
+    return f"{found.summary()}.\nScan:      {scan}\nLandmarks: {markups}\nPicture:   {picture}\n{CAVEAT}"

@@ -1,0 +1,33 @@
+"""Errors whose message is meant for the user."""
+
+
+class SGMaRLError(Exception):
+    """Base of every error meant for users. The message names the cause."""
+
+
+class ImageError(SGMaRLError):
+    """A scan cannot be read, or does not suit the model."""
+
+
+class AnatomyNotFoundError(ImageError):
+    """The scan does not show what the model was trained on."""
+
+
+class LandmarkFileError(SGMaRLError):
+    """A landmark file cannot be read."""
+
+
+class ModelFileError(SGMaRLError):
+    """A model or checkpoint is missing, damaged or of another kind."""
+
+
+class DatasetError(SGMaRLError):
+    """A set of labelled scans cannot be trained or evaluated on."""
+
+
+class OutputError(SGMaRLError):
+    """A result cannot be written, or would replace someone's work."""
+
+
+class DeviceError(SGMaRLError):
+    """The device that was asked for is not there."""

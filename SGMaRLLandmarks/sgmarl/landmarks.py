@@ -1,0 +1,90 @@
+"""Named points in LPS millimetres: placed by someone, or detected."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from .errors import DatasetError
+from .image import Image
+
+FOUND, UNCERTAIN, INFERRED = "found", "uncertain", "inferred"
+STATUSES = (FOUND, UNCERTAIN, INFERRED)
+
+
+@dataclass(frozen=True, eq=False)
+class Landmarks:
+    """Labelled points.
+
+    Attributes:
+        points: (landmarks, dims) in LPS mm, NaN where a point is not placed.
+    """
+
+    labels: list[str]
+    points: np.ndarray
+
+    @property
+    def placed(self) -> np.ndarray:
+        return np.isfinite(self.points).all(1)
+
+    def points_of(self, labels: Sequence[str]) -> np.ndarray:
+        """(len(labels), dims) points paired by label, NaN for a label that is not here."""
+        rows = dict(zip(self.labels, self.points, strict=True))
+        absent = np.full(self.points.shape[1], np.nan)
+        return np.array([rows.get(label, absent) for label in labels])
+
+
+@dataclass(frozen=True, eq=False)
+class Detection(Landmarks):
+    """What a model says about one scan.
+
+    Attributes:
+        radii: (landmarks,) in mm. The truth lies inside 9 times in 10.
+        statuses: "found", "uncertain" (poorly seen) or "inferred" (outside the scan), for each landmark.
+        height: S coordinate of the plane of 2D points, in mm.
+        source: Checksums of the model and, in a batch, of the scan.
+    """
+
+    radii: np.ndarray
+    statuses: list[str]
+    height: float = 0.0
+    source: dict[str, str] = field(default_factory=dict)
+
+    def summary(self) -> str:
+        return ", ".join(f"{self.statuses.count(status)} {status}" for status in STATUSES)
+
+    def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
+        """Write a Slicer markups file. One that a person made or edited is replaced only with `overwrite`."""
+        from .files.markups import write_detection
+
+        write_detection(self, path, overwrite)
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """A labelled scan. The image is loaded on demand, so that a data set need not fit in memory."""
+
+    name: str
+    landmarks: Landmarks
+    load: Callable[[], Image]
+
+    def points_on(self, image: Image, labels: Sequence[str]) -> np.ndarray:
+        """(len(labels), dims) points, once it is plain that they belong to this image."""
+        own = self.landmarks.points[:, : image.dims]
+        if self.landmarks.placed.any() and not image.contains(own).any():
+            hint = " They would if they were RAS, not LPS." if image.contains(flip_ras_lps(own)).any() else ""
+            raise DatasetError(f"{self.name}: none of the landmarks lies inside the image.{hint}")
+        return self.landmarks.points_of(labels)[:, : image.dims]
+
+
+def in_space(points: np.ndarray, height: float) -> np.ndarray:
+    """(..., 3) points from 3D points, or from 2D points in the axial plane at `height`."""
+    return np.concatenate([points, np.full((*points.shape[:-1], 3 - points.shape[-1]), height)], -1)
+
+
+def flip_ras_lps(points: np.ndarray) -> np.ndarray:
+    """Turn (..., dims) RAS coordinates into LPS, or back. Slicer's scene is RAS; the engine and its files are LPS."""
+    return points * np.array([-1.0, -1.0, 1.0])[: points.shape[-1]]

@@ -1,0 +1,64 @@
+"""Where the anatomy is and which way it faces, before any agent sets out."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+
+from .geometry import Pose, fit_pose
+from .randomness import Random
+from .scout import Scout
+from .settings import COARSE, MIDDLE
+
+PROBES = 384
+SURVIVORS = (64, 32, 16, 12)
+WITNESSES = 12
+MAX_SCALE = 1.5
+
+
+def search_pose(scout: Scout, effort: int) -> Iterator[Pose]:
+    """Thin many random probes down to one pose. Yields the best so far, `len(SURVIVORS) + 1` times.
+
+    Each probe's coarse patch suggests a pose. Turning the patch into that pose, and centring it on the landmarks
+    inside the scan, sharpens a right suggestion and leaves a wrong one vague.
+    """
+    shape = scout.networks.shape
+    centres = scout.places(PROBES * effort)
+    frames = Random(0).orientations(len(centres), centres.shape[1]).to(scout.device)
+    for survivors in SURVIVORS:
+        votes = scout.look(COARSE, centres, frames)
+        poses = fit_pose(shape.mean, votes.points, 1 / votes.sigmas.square().sum(-1), MAX_SCALE)
+        vagueness = (votes.sigmas / frames.norm(dim=1)[:, None]).log().mean((1, 2))
+        order = _distinct_first(poses.apply(shape.mean), vagueness, 0.2 * shape.size)[: survivors * effort]
+        poses = Pose(*(part[order] for part in poses))
+        points = poses.apply(shape.mean)
+        nearness = (-scout.overshoot(points).norm(dim=-1, keepdim=True) / (0.1 * shape.size)).softmax(1)
+        centres, frames = (nearness * points).sum(1), poses.frame
+        centres = centres - scout.overshoot(centres)
+        yield Pose(*(part[0] for part in poses))
+    best = _doubt(scout, poses).argmin()
+    yield Pose(*(part[best] for part in poses))
+
+
+def _distinct_first(shapes: Tensor, vagueness: Tensor, gap: float) -> Tensor:
+    """Indices from sharp to vague, but with near copies of a sharper shape last, lest one mistake fill the field."""
+    flat = (shapes - shapes[0].mean(0)).flatten(1)
+    alike = torch.cdist(flat, flat) < gap * shapes.shape[1] ** 0.5
+    copies = (alike & (vagueness[None] < vagueness[:, None])).any(1)
+    return (vagueness + 100 * copies).argsort(stable=True)
+
+
+def _doubt(scout: Scout, poses: Pose) -> Tensor:
+    """How badly the middle scale recognises each pose's landmarks. The coarse scale is too easily fooled by a cut."""
+    points = poses.apply(scout.networks.shape.mean)
+    count, landmarks, dims = points.shape
+    shuffle = Random(0).uniform(landmarks).to(scout.device) * 1e-3
+    witnesses = (scout.overshoot(points).norm(dim=-1) + shuffle).argsort(dim=1, stable=True)[:, :WITNESSES]
+    expected = points.gather(1, witnesses[..., None].expand(-1, -1, dims)).flatten(0, 1)
+    frames = poses.frame.repeat_interleave(witnesses.shape[1], 0)
+    votes = scout.look(MIDDLE, expected - scout.overshoot(expected), frames)
+    own = torch.arange(len(expected), device=scout.device), witnesses.flatten()
+    misses = votes.sigmas[own].square().sum(1) + 0.1 * (votes.points[own] - expected).square().sum(1)
+    return (misses / frames.norm(dim=1)[:, 0].square()).log().view(count, -1).mean(1)

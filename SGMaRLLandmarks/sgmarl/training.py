@@ -1,0 +1,164 @@
+"""A training run from start to finish: shape model, Alg. 1, checkpoints, calibration."""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import torch
+
+from . import __version__
+from .checkpoint import Checkpoint
+from .deepmaq.environment import Environment
+from .deepssm.shape_model import fit_shape_model
+from .device import choose_device, fall_back, repeatable
+from .errors import DatasetError
+from .landmarks import Case
+from .model import Model
+from .networks import Networks
+from .search import finish, search
+from .settings import Architecture, Settings
+from .trainer import Trainer
+from .training_set import TrainingSet
+from .validation import SEARCHES_PER_CASE, validate
+
+logger = logging.getLogger(__name__)
+CHECKPOINT_SECONDS = 30.0
+REPORT_SECONDS = 1.0
+# Pre-training takes about 2% of a run on a CPU. A run that is given in minutes is sized by this rate.
+PRETRAINING_STEPS_PER_MINUTE = 80
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Where a run stands.
+
+    Attributes:
+        fraction: From 0 to 1.
+        error: The fine agents' running miss on training patches, in mm. Validation comes at the end.
+    """
+
+    step: int
+    fraction: float
+    seconds: float
+    error: float
+
+    def __str__(self) -> str:
+        clock = time.strftime("%H:%M:%S", time.gmtime(self.seconds))
+        return f"{self.fraction:4.0%}  step {self.step}  {clock}  training error {self.error:.3g} mm"
+
+
+def train_on_cases(
+    cases: Sequence[Case],
+    settings: Settings,
+    device: str = "auto",
+    checkpoint_path: Path | None = None,
+    resumed: Checkpoint | None = None,
+    report: Callable[[Progress], None] | None = None,
+) -> Model:
+    """Train a model. With the same cases, seed and number of steps, a machine gives the same model, resumed or not."""
+    started, chosen = time.monotonic(), choose_device(device)
+    data = TrainingSet(cases, settings)
+    if resumed and resumed.fingerprint != data.fingerprint:
+        raise DatasetError(
+            f"The scans or landmarks have changed since {checkpoint_path} was written, so it cannot be resumed."
+        )
+    run = _Run(
+        data, settings, resumed or Checkpoint(data.fingerprint, asdict(settings)), checkpoint_path, report, started
+    )
+    try:
+        networks = run.learn(chosen)
+    except RuntimeError as error:
+        chosen = fall_back(chosen, error)
+        networks = run.learn(chosen)
+
+    logger.info("Calibrating on %d cases that the networks have not seen.", len(data.validation))
+    networks.load_state_dict(networks.packed())
+    calibrations, errors = validate(networks, data.scans(data.validation))
+    provenance = {
+        "version": __version__,
+        "preset": "fast",
+        "settings": asdict(settings),
+        "steps": run.last.step,
+        "training_cases": len(data.training),
+        "validation_cases": len(data.validation),
+        "validation_error": errors,
+    }
+    return Model(data.labels, networks.move(torch.device("cpu")), calibrations, provenance, device=chosen)
+
+
+class _Run:
+    """Drives the trainer against the budget, and keeps the last checkpoint."""
+
+    def __init__(
+        self,
+        data: TrainingSet,
+        settings: Settings,
+        last: Checkpoint,
+        path: Path | None,
+        report: Callable[[Progress], None] | None,
+        started: float,
+    ) -> None:
+        self.data, self.settings, self.last, self.path, self.report = data, settings, last, path, report
+        self.started = started - last.seconds
+        self.shape = fit_shape_model(data.points[data.training])
+        _, landmarks, dims = data.points.shape
+        self.architecture = Architecture.derive(dims, landmarks, self.shape.extent, data.spacing)
+        logger.info(
+            "%d landmarks in %dD. %d cases to train on, %d to validate. Steps of %s mm. Mirroring is %s.",
+            *(landmarks, dims, len(data.training), len(data.validation)),
+            ", ".join(map(str, self.architecture.steps)),
+            "on" if self.shape.symmetry else "off: the shape has no symmetry",
+        )
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self.started
+
+    def learn(self, device: torch.device) -> Networks:
+        """Train from the last checkpoint to the end of the budget."""
+        settings = self.settings
+        networks = Networks(self.architecture, self.shape, settings.seed).move(device)
+        scans = self.data.scans(self.data.training)
+        trainer = Trainer(networks, Environment(scans, networks.shape, self.architecture, settings, device))
+        if self.last.state:
+            trainer.load_state_dict(self.last.state)
+        elif settings.minutes is None:
+            trainer.prepare(round(settings.steps * settings.pretraining_share))
+        else:
+            trainer.prepare(round(settings.minutes * PRETRAINING_STEPS_PER_MINUTE))
+
+        step, progress = self.last.step, self.last.progress
+        pace = None if settings.minutes is None else (1 - progress) / self._seconds_left(networks, settings.minutes)
+        saved = reported = ticked = self.seconds
+        errors = []
+        with repeatable():
+            while progress < 1:
+                errors.append(trainer.step(step, progress))
+                step, now = step + 1, self.seconds
+                progress = step / settings.steps if pace is None else min(1.0, progress + (now - ticked) * pace)
+                ticked = now
+                if now - saved > CHECKPOINT_SECONDS or step == 1 or progress == 1:
+                    self._keep(trainer, step, progress)
+                    saved = now
+                if self.report and (now - reported > REPORT_SECONDS or step == 1 or progress == 1):
+                    self.report(Progress(step, progress, now, float(torch.stack(errors[-10:]).nanmean())))
+                    reported = now
+                del errors[:-10]
+        return networks
+
+    def _seconds_left(self, networks: Networks, minutes: float) -> float:
+        """What the budget leaves for Alg. 1 once validation is paid for, but at least a third of its share."""
+        before = self.seconds
+        finish(search(networks, self.data.cases[self.data.validation[0]].load()))
+        validation = (self.seconds - before) * SEARCHES_PER_CASE * len(self.data.validation)
+        return max(60 * minutes - self.seconds - validation, 20 * minutes * (1 - self.last.progress), 1e-3)
+
+    def _keep(self, trainer: Trainer, step: int, progress: float) -> None:
+        state = {name: tensor.to("cpu", copy=True) for name, tensor in trainer.state_dict().items()}
+        self.last = Checkpoint(self.last.fingerprint, self.last.settings, step, progress, self.seconds, state)
+        if self.path:
+            self.last.save(self.path)
