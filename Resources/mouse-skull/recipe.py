@@ -11,7 +11,8 @@ import sgmarl
 from sgmarl.bundled import FOLDER
 
 ABOUT = {
-    "description": "Micro-CT of the adult mouse head, in any pose. Scans and landmarks: Maga, Tustison and Avants, 2017.",
+    "description": "Micro-CT of the adult mouse head, in any pose. "
+    "Scans and landmarks: Maga, Tustison and Avants, 2017.",
     "terms": "GPL-3.0. Research software, not a medical device.",
 }
 

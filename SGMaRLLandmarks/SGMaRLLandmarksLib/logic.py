@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Generator
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,6 +14,7 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
 import sgmarl
 from sgmarl.bundled import DEFAULT_MODEL
+from sgmarl.landmarks import INFERRED
 
 from .requirements import require_engine
 
@@ -50,11 +52,14 @@ class SGMaRLLandmarksLogic(ScriptedLoadableModuleLogic):
         self, volumeNode: Any, model: sgmarl.Model | str | os.PathLike[str], device: str, correction: bool
     ) -> Generator[Step, None, tuple[Any, sgmarl.Detection]]:
         """`detect`, one short step at a time. The scene is untouched until the last step."""
-        from .point_lists import add_point_list
-        from .volumes import image_from_volume
+        from .point_lists import add_point_list, to_scene
+        from .volumes import covers, image_from_volume, is_warped
 
         image = image_from_volume(volumeNode)
         found = yield from self.loadModel(model, device).search(image, correction)
+        if is_warped(volumeNode):
+            rows = zip(found.statuses, covers(volumeNode, to_scene(found.points, found.height)), strict=True)
+            found = replace(found, statuses=[status if inside else INFERRED for status, inside in rows])
         return add_point_list(found, volumeNode), found
 
     def detectBatch(self, inputs: Any, output: str | os.PathLike[str], **options: Any) -> list[Outcome]:

@@ -25,9 +25,7 @@ class TrailView:
         display.SetLineWidth(2)
         display.SetVisibility2D(True)
         display.SetSliceDisplayModeToProjection()
-        display.SetActiveScalar("phase", vtk.vtkAssignAttribute.POINT_DATA)
-        display.SetScalarRangeFlag(display.UseDirectMapping)
-        display.SetScalarVisibility(True)
+        display.SetSliceIntersectionThickness(2)
 
         self.agents = _add_transient("vtkMRMLMarkupsFiducialNode", "vtkMRMLMarkupsFiducialDisplayNode", "SGMaRL agents")
         self.agents.SetLocked(True)
@@ -55,6 +53,11 @@ class TrailView:
         mesh.SetLines(lines)
         mesh.GetPointData().SetScalars(scalars)
         self.trails.SetAndObservePolyData(mesh)
+        # Not before there are colours: VTK logs an error over an empty mesh.
+        display = self.trails.GetDisplayNode()
+        display.SetActiveScalar("phase", vtk.vtkAssignAttribute.POINT_DATA)
+        display.SetScalarRangeFlag(display.UseDirectMapping)
+        display.SetScalarVisibility(True)
 
     def set_visible(self, visible: bool) -> None:
         for node in (self.trails, self.agents):

@@ -1,10 +1,13 @@
 """A volume node as the engine's image."""
 
+import itertools
 from typing import Any
 
+import numpy as np
 import slicer
 import vtk
 from slicer.i18n import tr as _
+from vtk.util.numpy_support import vtk_to_numpy
 
 from sgmarl.errors import ImageError
 from sgmarl.image import Image, to_grey
@@ -23,25 +26,54 @@ def image_from_volume(volume: Any) -> Image:
         raise ImageError(_("Choose a volume to detect landmarks in."))
     if volume.GetImageData() is None or volume.GetImageData().GetPointData().GetScalars() is None:
         raise ImageError(_("The volume {name} has no voxels.").format(name=volume.GetName()))
-    if is_warped(volume):
-        volume = _hardened(volume)
+    data = volume.GetImageData()
     ijk_to_local, local_to_world = vtk.vtkMatrix4x4(), vtk.vtkMatrix4x4()
     volume.GetIJKToRASMatrix(ijk_to_local)
-    slicer.vtkMRMLTransformNode.GetMatrixTransformBetweenNodes(volume.GetParentTransformNode(), None, local_to_world)
-    matrix = slicer.util.arrayFromVTKMatrix(local_to_world) @ slicer.util.arrayFromVTKMatrix(ijk_to_local)
+    matrix = slicer.util.arrayFromVTKMatrix(ijk_to_local)
+    if is_warped(volume):
+        data, first = _unwarped(volume)
+        matrix[:, 3] = matrix @ [*first, 1]
+    else:
+        slicer.vtkMRMLTransformNode.GetMatrixTransformBetweenNodes(
+            volume.GetParentTransformNode(), None, local_to_world
+        )
+        matrix = slicer.util.arrayFromVTKMatrix(local_to_world) @ matrix
     columns = flip_ras_lps(matrix[:3].T)
-    voxels = slicer.util.arrayFromVolume(volume)
-    return Image.from_grid(to_grey(voxels) if voxels.ndim > 3 else voxels, columns[:3].T, columns[3])
+    voxels = vtk_to_numpy(data.GetPointData().GetScalars()).reshape(*data.GetDimensions()[::-1], -1)
+    return Image.from_grid(to_grey(voxels), columns[:3].T, columns[3])
 
 
-def _hardened(volume: Any) -> Any:
-    """A resampled copy, outside the scene."""
-    to_world = vtk.vtkGeneralTransform()
-    volume.GetParentTransformNode().GetTransformToWorld(to_world)
-    voxels = vtk.vtkImageData()
-    voxels.DeepCopy(volume.GetImageData())
-    copy = volume.NewInstance()
-    copy.CopyOrientation(volume)
-    copy.SetAndObserveImageData(voxels)
-    copy.ApplyNonLinearTransform(to_world)
-    return copy
+def covers(volume: Any, points: np.ndarray) -> np.ndarray:
+    """Which of the (n, 3) RAS world points lie in a warped volume, whose resampled copy has empty corners."""
+    to_index = _world_to_index(volume)
+    indices = np.array([to_index.TransformPoint(point) for point in points])
+    return ((indices >= -0.5) & (indices <= np.array(volume.GetImageData().GetDimensions()) - 0.5)).all(1)
+
+
+def _world_to_index(volume: Any) -> Any:
+    transform, local_to_ijk = vtk.vtkGeneralTransform(), vtk.vtkMatrix4x4()
+    volume.GetParentTransformNode().GetTransformFromWorld(transform)
+    volume.GetRASToIJKMatrix(local_to_ijk)
+    transform.PostMultiply()
+    transform.Concatenate(local_to_ijk)
+    return transform
+
+
+def _unwarped(volume: Any) -> tuple[Any, np.ndarray]:
+    """The displayed voxels on the volume's own grid, grown to hold them all, and the index at which they start."""
+    data, ijk_to_world, resample = volume.GetImageData(), vtk.vtkMatrix4x4(), _world_to_index(volume)
+    volume.GetIJKToRASMatrix(ijk_to_world)
+    resample.PreMultiply()
+    resample.Concatenate(ijk_to_world)
+    probes = itertools.product(*(np.linspace(0, size - 1, 7) for size in data.GetDimensions()))
+    reached = np.array([resample.GetInverse().TransformPoint(probe) for probe in probes]).round().astype(int)
+    reslice = vtk.vtkImageReslice()
+    reslice.SetInputData(data)
+    reslice.SetResliceTransform(resample)
+    reslice.SetInterpolationModeToLinear()
+    reslice.SetBackgroundLevel(data.GetScalarRange()[0])
+    reslice.SetOutputOrigin(0, 0, 0)
+    reslice.SetOutputSpacing(1, 1, 1)
+    reslice.SetOutputExtent(np.stack([reached.min(0), reached.max(0)], 1).ravel().tolist())
+    reslice.Update()
+    return reslice.GetOutput(), reached.min(0)

@@ -11,8 +11,10 @@ import SimpleITK as sitk
 
 from ..errors import ImageError
 from ..image import Image, to_grey
+from .integrity import is_whole
 
 MAX_VOXELS = 2**32
+UNREADABLE = "It cannot be read as an image. It is damaged, cut short or in an unknown format."
 
 
 def read_file(path: Path) -> sitk.Image:
@@ -22,9 +24,11 @@ def read_file(path: Path) -> sitk.Image:
         reader.ReadImageInformation()
         if math.prod(reader.GetSize()) > MAX_VOXELS:
             raise ImageError(f"Its size, {reader.GetSize()}, is over the limit of {MAX_VOXELS:,} voxels.")
+        if not is_whole(path, reader):
+            raise ImageError(UNREADABLE)
         return reader.Execute()
     except RuntimeError as error:
-        raise ImageError("It cannot be read as an image. It is damaged, cut short or in an unknown format.") from error
+        raise ImageError(UNREADABLE) from error
 
 
 class _Voxels:

@@ -74,7 +74,7 @@ def read_markups(path: Path) -> tuple[Landmarks, list[str], dict[str, str]]:
             raise LandmarkFileError(
                 f"{path}: the label {label!r} appears twice (points {rows[label]} and {row}). Rename one."
             )
-    untouched = source.pop("markups", None) == _checksum(document["markups"])
+    untouched = source.get("markups") == _checksum(document["markups"])
     return Landmarks(labels, points), descriptions, source if untouched else {}
 
 

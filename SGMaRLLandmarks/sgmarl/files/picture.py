@@ -29,8 +29,7 @@ def draw_search(path: Path, image: Image, found: Detection, trail: Sequence[Step
     """Save a PNG with one maximum-intensity projection along each axis of the image."""
     planes = [(0, 1), (0, 2), (1, 2)] if image.dims == 3 else [(0, 1)]
     lengths = image.size * image.spacing
-    planes = [(a, b) if image.dims == 2 or lengths[a] <= lengths[b] else (b, a) for a, b in planes]
-    figure = Figure(figsize=(14, 7), dpi=110, facecolor="black", layout="constrained")
+    figure = Figure(figsize=(15, 7), dpi=110, facecolor="black", layout="constrained")
     panels = figure.subplots(1, len(planes), squeeze=False, width_ratios=[lengths[a] for a, _ in planes])[0]
     points = image.to_index(found.points)
     for panel, plane in zip(panels, planes, strict=True):
@@ -38,7 +37,7 @@ def draw_search(path: Path, image: Image, found: Detection, trail: Sequence[Step
         projection = image.voxels.T.max(hidden)
         aspect = image.spacing[plane[1]] / image.spacing[plane[0]]
         origin = "lower" if plane[1] == 2 else "upper"
-        panel.imshow(projection.T if plane[0] < plane[1] else projection, cmap="gray", aspect=aspect, origin=origin)
+        panel.imshow(projection.T, cmap="gray", aspect=aspect, origin=origin)
         for phase, lines in segments(trail).items():
             projected = list(image.to_index(lines)[..., plane])
             panel.add_collection(

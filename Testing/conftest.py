@@ -1,0 +1,85 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import sgmarl
+from phantoms import write_phantoms
+from sgmarl.bundled import SAMPLE_SCAN
+from sgmarl.cli import main
+from sgmarl.files.images import read_image
+
+ROOT = Path(__file__).parents[1]
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("SGMARL_NO_SKIPS"):
+        report.outcome, report.longrepr = "failed", f"SGMARL_NO_SKIPS is set. {report.longrepr[2]}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def data():
+    folder = Path(os.environ.get("SGMARL_DATA", ROOT.parent / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip("The real scans are not here. Set SGMARL_DATA to their folder.")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def model():
+    return sgmarl.load_model(device="cpu")
+
+
+@pytest.fixture(scope="session")
+def sample():
+    return read_image(SAMPLE_SCAN)
+
+
+@pytest.fixture(scope="session")
+def detection(model, sample):
+    return model.detect(sample)
+
+
+@pytest.fixture(scope="session")
+def flat_model_file(tmp_path_factory):
+    """A 2D model, really trained."""
+    folder = write_phantoms(tmp_path_factory.mktemp("flat") / "cases", range(14))
+    sgmarl.train(folder, folder.parent / "flat.safetensors", steps=260, device="cpu")
+    return folder.parent / "flat.safetensors"
+
+
+@pytest.fixture
+def command(capsys):
+    """Run `sgmarl`. Returns the exit status, and what it printed to stdout and stderr."""
+
+    def run(*arguments):
+        return main([str(argument) for argument in arguments]), *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def running_application(tmp_path_factory):
+    if os.uname().sysname == "Linux" and not os.environ.get("DISPLAY"):
+        pytest.skip("There is no display. Run under xvfb-run.")
+    from host.application import Application
+
+    return Application(tmp_path_factory.mktemp("slicer"))
+
+
+@pytest.fixture
+def application(running_application):
+    from host.python_qt import swallowed
+
+    yield running_application
+    running_application.scene.Clear(0)
+    problems = [*swallowed, *running_application.errors]
+    swallowed.clear()
+    running_application.errors.clear()
+    assert not problems

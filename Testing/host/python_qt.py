@@ -1,0 +1,94 @@
+"""Slicer's `qt`, which is PythonQt, imitated over PySide6. It raises on whatever PythonQt rejects."""
+
+import inspect
+import types
+from typing import ClassVar
+
+from PySide6 import QtCore, QtWidgets
+
+# The application prints what a slot or an observer raises, and goes on. Here it fails the test.
+swallowed = []
+
+
+def swallowing(function):
+    def call(*arguments):
+        try:
+            return function(*arguments)
+        except Exception as error:
+            swallowed.append(error)
+
+    return call
+
+
+def wrap(value):
+    return Wrapper(value) if isinstance(value, QtCore.QObject) else value
+
+
+def unwrap(value):
+    return object.__getattribute__(value, "_target") if isinstance(value, Wrapper) else value
+
+
+class Signal:
+    relays: ClassVar[dict] = {}
+
+    def __init__(self, signal, count=None):
+        self.signal, self.count = signal, count
+
+    def connect(self, slot):
+        parameters = inspect.signature(slot).parameters.values()
+        if any(parameter.default is not parameter.empty for parameter in parameters):
+            raise TypeError(f"PythonQt would pass the signal's argument into a default argument of {slot}")
+        if self.count is not None and len(parameters) > self.count:
+            raise TypeError(f"{slot} needs more arguments than the signal has")
+        guarded = swallowing(slot)
+        relay = (lambda value: guarded(wrap(value))) if parameters else (lambda: guarded())
+        self.relays[slot] = relay
+        self.signal.connect(relay)
+
+    def disconnect(self, slot):
+        self.signal.disconnect(self.relays.pop(slot))
+
+
+class Wrapper:
+    """A Qt property is an attribute, and the object takes no new ones."""
+
+    def __init__(self, target):
+        object.__setattr__(self, "_target", target)
+
+    def __getattr__(self, name):
+        target = unwrap(self)
+        if target.metaObject().indexOfProperty(name) >= 0:
+            return target.property(name)
+        if name == "connect":
+            return lambda signature, slot: _signal(target, signature).connect(slot)
+        member = getattr(target, name)
+        if isinstance(member, QtCore.SignalInstance):
+            return Signal(member)
+        return lambda *arguments: wrap(member(*map(unwrap, arguments)))
+
+    def __setattr__(self, name, value):
+        meta = unwrap(self).metaObject()
+        if meta.indexOfProperty(name) < 0 or not meta.property(meta.indexOfProperty(name)).isWritable():
+            raise AttributeError(f"{meta.className()} has no writable property {name!r}")
+        if not unwrap(self).setProperty(name, value):
+            raise TypeError(f"{meta.className()}.{name} cannot be {value!r}")
+
+
+def _signal(target, signature):
+    name, _, arguments = signature.rstrip(")").partition("(")
+    if target.metaObject().indexOfSignal(signature.replace("vtkMRMLNode*", "PyObject")) < 0:
+        raise AttributeError(f"{target.metaObject().className()} has no signal {signature}")
+    return Signal(getattr(target, name), len(arguments.split(",")) if arguments else 0)
+
+
+def make_module(chosen_files):
+    """The part of `qt` that the extension uses. A file dialog answers with the first of `chosen_files`."""
+
+    def get_open_file_name(parent, caption, folder, name_filter, /):
+        assert isinstance(unwrap(parent), QtWidgets.QWidget)
+        return chosen_files.pop(0)
+
+    module = types.ModuleType("qt")
+    module.QTimer = lambda *arguments: Wrapper(QtCore.QTimer(*map(unwrap, arguments)))
+    module.QFileDialog = types.SimpleNamespace(getOpenFileName=get_open_file_name)
+    return module

@@ -1,0 +1,52 @@
+"""Small labelled images, made from a seed."""
+
+import json
+
+import numpy as np
+import SimpleITK as sitk
+
+from sgmarl import Image
+from sgmarl.files.itk import to_simpleitk
+
+LABELS = ["tip", "left, upper", "=1+1", "crête", "base", "notch"]
+PLAN = np.array([[0, -30, 4], [-24, -10, -9], [19, -14, 12], [27, 15, -6], [-4, 28, 14], [-15, 9, -16]], float)
+RADII = [3.0, 4.0, 5.5, 3.5, 6.5, 4.5]
+
+
+def phantom(seed, dims=2):
+    """Blobs of different sizes joined by rods, in a random pose, and their (6, dims) centres."""
+    random = np.random.default_rng(seed)
+    angle = random.uniform(-np.pi, np.pi)
+    rotation = np.array([[np.cos(angle), -np.sin(angle), 0], [np.sin(angle), np.cos(angle), 0], [0, 0, 1]])
+    points = ((PLAN + random.normal(0, 1.2, PLAN.shape)) @ rotation.T + random.normal(0, 3, 3))[:, :dims]
+    spacing = 0.6 if dims == 2 else 2.5
+    side = np.arange(-48, 48, spacing)
+    grid = np.stack(np.meshgrid(*[side] * dims, indexing="ij")[::-1], -1)
+    voxels = random.normal(0, 0.02, grid.shape[:-1])
+    for index, (point, radius) in enumerate(zip(points, RADII, strict=True)):
+        voxels += 0.5 - 0.5 * np.tanh(np.linalg.norm(grid - point, axis=-1) - radius)
+        rod = points[index - 1] - point
+        along = np.clip((grid - point) @ rod / (rod @ rod), 0, 1)[..., None]
+        voxels += 0.08 * (index + 1) * np.exp(-((grid - point - along * rod) ** 2).sum(-1) / 4)
+    return Image((voxels * 500).astype(np.int16), np.eye(dims) * spacing, np.full(dims, -48.0)), points
+
+
+def write_markups(path, labels, points, **fields):
+    controls = [
+        {"label": label, "position": [*map(float, point), 0.0][:3]}
+        if np.isfinite(point).all()
+        else {"label": label, "position": "", "positionStatus": "undefined"}
+        for label, point in zip(labels, points, strict=True)
+    ]
+    markup = {"type": "Fiducial", "coordinateSystem": "LPS", "controlPoints": controls, **fields}
+    path.write_text(json.dumps({"markups": [markup]}))
+    return path
+
+
+def write_phantoms(folder, seeds, dims=2):
+    folder.mkdir(parents=True, exist_ok=True)
+    for seed in seeds:
+        image, points = phantom(seed, dims)
+        sitk.WriteImage(to_simpleitk(image), folder / f"patient.{seed}.nii.gz")
+        write_markups(folder / f"patient.{seed}.mrk.json", LABELS, points)
+    return folder

@@ -1,0 +1,176 @@
+import subprocess
+import sys
+import types
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+import slicer
+import vtk
+
+import sgmarl
+from conftest import ROOT
+from phantoms import LABELS, phantom, write_phantoms
+from sgmarl.bundled import SAMPLE_SCAN
+from sgmarl.files.itk import to_simpleitk
+
+pytestmark = pytest.mark.slicer
+TO_RAS = np.array([-1, -1, 1])
+
+
+@pytest.fixture
+def logic(application):
+    from SGMaRLLandmarks import SGMaRLLandmarksLogic
+
+    return SGMaRLLandmarksLogic()
+
+
+def world(node):
+    return slicer.util.arrayFromMarkupsControlPoints(node, world=True)
+
+
+def looks(node):
+    """Each point's label, description and colour."""
+    display = node.GetDisplayNode()
+    return [
+        (
+            node.GetNthControlPointLabel(index),
+            node.GetNthControlPointDescription(index),
+            np.round(
+                display.GetSelectedColor() if node.GetNthControlPointSelected(index) else display.GetColor(), 3
+            ).tolist(),
+        )
+        for index in range(node.GetNumberOfControlPoints())
+    ]
+
+
+def put_under(volume, transform):
+    node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLTransformNode")
+    node.SetAndObserveTransformToParent(transform)
+    volume.SetAndObserveTransformNodeID(node.GetID())
+
+
+def test_the_logic_gives_the_apis_points_in_ras(application, logic, detection):
+    node = logic.detect(application.load_volume(SAMPLE_SCAN))
+    assert node.IsA("vtkMRMLMarkupsFiducialNode") and [label for label, *_ in looks(node)] == detection.labels
+    np.testing.assert_allclose(world(node), detection.points * TO_RAS, atol=1e-3)
+
+
+@pytest.mark.parametrize("linear", [True, False])
+def test_points_lie_on_the_anatomy_as_displayed_under_a_transform(application, logic, model, detection, linear):
+    volume, size = application.load_volume(SAMPLE_SCAN), model.networks.shape.size
+    transform = vtk.vtkTransform()
+    transform.Translate(3 * size, -size, 0.5 * size)
+    transform.RotateWXYZ(50, 1, 2, 3)
+    if not linear:
+        anchors = np.random.default_rng(0).normal(0, 2 * size, (12, 3))
+        source, target = vtk.vtkPoints(), vtk.vtkPoints()
+        for index, anchor in enumerate(anchors):
+            source.InsertNextPoint(anchor)
+            target.InsertNextPoint(np.array(transform.TransformPoint(anchor)) + 0.03 * size * (index % 2))
+        transform = vtk.vtkThinPlateSplineTransform()
+        transform.SetBasisToR()
+        transform.SetSourceLandmarks(source)
+        transform.SetTargetLandmarks(target)
+    put_under(volume, transform)
+    before = slicer.util.arrayFromVolume(volume).copy()
+    expected = [transform.TransformPoint(point) for point in detection.points * TO_RAS]
+    errors = np.linalg.norm(world(logic.detect(volume)) - expected, axis=1)
+    assert errors.mean() < model.networks.architecture.steps[-1] / 2
+    assert np.array_equal(slicer.util.arrayFromVolume(volume), before) and volume.GetParentTransformNode()
+
+
+def test_inferred_points_look_different_and_still_do_after_saving(
+    application, logic, model, sample, detection, tmp_path
+):
+    sitk.WriteImage(to_simpleitk(sample.cut_off(detection.points, 1 / 3, 3)), tmp_path / "cut.nrrd")
+    node = logic.detect(application.load_volume(tmp_path / "cut.nrrd"))
+    original, points, name = looks(node), world(node), node.GetName()
+    colours = {description.split()[0].strip(","): colour for _, description, colour in original}
+    assert colours["found"] != colours["inferred"]
+
+    storage = node.CreateDefaultStorageNode()
+    storage.SetFileName(str(tmp_path / "by slicer.mrk.json"))
+    assert storage.WriteData(node)
+    model.detect(tmp_path / "cut.nrrd").save(tmp_path / "by us.mrk.json")
+    assert application.scene.WriteToMRB(str(tmp_path / "scene.mrb"))
+    application.scene.Clear(0)
+    assert application.scene.ReadFromMRB(str(tmp_path / "scene.mrb"))
+    copies = [application.scene.GetFirstNodeByName(name)]
+    for file in ("by slicer", "by us"):
+        copies.append(
+            application.scene.GetNodeByID(application.markups.LoadMarkups(str(tmp_path / f"{file}.mrk.json")))
+        )
+    for copy in copies:
+        assert looks(copy) == original
+        np.testing.assert_allclose(world(copy), points, atol=1e-3)
+    np.testing.assert_allclose(
+        sgmarl.read_landmarks(tmp_path / "by slicer.mrk.json").points, points * TO_RAS, atol=1e-6
+    )
+
+
+def test_a_2d_image_gets_its_points_in_its_own_plane(application, logic, flat_model_file, tmp_path):
+    image, points = phantom(100)
+    sitk.WriteImage(sitk.JoinSeries([to_simpleitk(image)], 12.0), tmp_path / "x-ray.nrrd")
+    node = logic.detect(application.load_volume(tmp_path / "x-ray.nrrd"), flat_model_file)
+    assert np.abs(world(node) - np.c_[-points, [12] * 6]).max() < 2
+
+
+def test_the_logic_trains_and_runs_batches_without_the_widget(application, logic, tmp_path):
+    model = logic.train(write_phantoms(tmp_path / "cases", range(3)), tmp_path / "model.safetensors", steps=2)
+    assert model.labels == logic.loadModel(tmp_path / "model.safetensors").labels == LABELS
+    assert "100%" in application.messages[-1]
+    (outcome,) = logic.detectBatch(SAMPLE_SCAN, tmp_path / "out")
+    assert outcome.result.is_file()
+
+
+def test_a_missing_or_empty_volume_is_named(application, logic):
+    with pytest.raises(sgmarl.SGMaRLError, match="Choose a volume"):
+        logic.detect(None)
+    with pytest.raises(sgmarl.SGMaRLError, match="empty has no voxels"):
+        logic.detect(application.scene.AddNewNodeByClass("vtkMRMLScalarVolumeNode", "empty"))
+
+
+def test_the_module_registers_and_its_self_test_passes(application):
+    import SGMaRLLandmarks
+
+    assert SGMaRLLandmarks.SGMaRLLandmarks(types.SimpleNamespace()).parent.title == "SGMaRL Landmarks"
+    SGMaRLLandmarks.SGMaRLLandmarksTest().runTest()
+    assert application.messages[-1] == "Test passed"
+
+
+def test_the_panel_opens_without_torch_and_says_what_to_install(application, tmp_path):
+    code = f"""
+import os, sys
+sys.path.insert(0, {str(ROOT / "Testing")!r})
+sys.modules["torch"] = sys.modules["safetensors"] = None
+from host.application import Application
+application = Application({str(tmp_path)!r})
+application.load_volume({str(SAMPLE_SCAN)!r})
+panel = application.open_module()
+application.click(panel.ui.detectButton)
+application.wait_until(lambda: application.errors)
+print(*application.errors, flush=True)
+os._exit(0)
+"""
+    printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert "PyTorch extension" in printed and "pip_install" in printed and "Traceback" not in printed
+
+
+def test_points_beyond_the_slanted_edge_of_a_warped_volume_are_inferred(
+    application, logic, model, sample, detection, tmp_path
+):
+    part = sample.cut_off(detection.points, 1 / 3, 3)
+    sitk.WriteImage(to_simpleitk(part), tmp_path / "cut.nrrd")
+    volume, corners = application.load_volume(tmp_path / "cut.nrrd"), np.r_[np.eye(3), -np.eye(3)] * 50
+    turn, source, target = vtk.vtkTransform(), vtk.vtkPoints(), vtk.vtkPoints()
+    turn.RotateZ(45)
+    for corner in corners:
+        source.InsertNextPoint(corner)
+        target.InsertNextPoint(turn.TransformPoint(corner))
+    spline = vtk.vtkThinPlateSplineTransform()
+    spline.SetSourceLandmarks(source)
+    spline.SetTargetLandmarks(target)
+    put_under(volume, spline)
+    inferred = np.array([description.startswith("inferred") for _, description, _ in looks(logic.detect(volume))])
+    assert (inferred != ~part.contains(detection.points)).sum() <= 3 < inferred.sum()

@@ -1,0 +1,162 @@
+import numpy as np
+import pytest
+import slicer
+
+from phantoms import write_phantoms
+from sgmarl.bundled import SAMPLE_SCAN
+from sgmarl.files.markups import FOUND_COLOUR
+from sgmarl.trails import PHASE_COLOURS
+
+pytestmark = pytest.mark.slicer
+
+
+@pytest.fixture
+def panel(application):
+    widget = application.open_module()
+    yield widget
+    widget.cleanup()
+
+
+@pytest.fixture
+def volume(application, panel):
+    return application.load_volume(SAMPLE_SCAN)
+
+
+def point_lists(application):
+    return list(application.scene.GetNodesByClass("vtkMRMLMarkupsFiducialNode"))
+
+
+def node_ids(application):
+    return [node.GetID() for node in application.scene.GetNodes()]
+
+
+def detect(application, panel):
+    application.click(panel.ui.detectButton)
+    application.wait_until(lambda: panel.ui.detectButton.enabled)
+
+
+def start(application, panel, progress=60):
+    application.click(panel.ui.detectButton)
+    application.wait_until(lambda: panel.ui.progressBar.value >= progress)
+
+
+def pixels_like(view, colour):
+    """Pixels of that hue, however they are shaded."""
+    pixels = view.pixels().reshape(-1, 3) / 255
+    lengths = np.linalg.norm(pixels, axis=1)
+    return int(((lengths > 0.5) & (pixels @ colour > 0.995 * lengths * np.linalg.norm(colour))).sum())
+
+
+def test_the_button_waits_for_a_volume(application, panel):
+    assert not panel.ui.detectButton.enabled and not panel.ui.cancelButton.enabled
+    application.load_volume(SAMPLE_SCAN)
+    assert panel.ui.detectButton.enabled
+
+
+def test_a_click_gives_fiducials_that_are_drawn(application, panel, volume, detection):
+    assert pixels_like(application.three_d, FOUND_COLOUR) == 0
+    detect(application, panel)
+    (node,) = point_lists(application)
+    np.testing.assert_allclose(
+        slicer.util.arrayFromMarkupsControlPoints(node), detection.points * [-1, -1, 1], atol=1e-3
+    )
+    assert panel.ui.statusLabel.text.startswith(f"{detection.statuses.count('found')} found")
+    assert pixels_like(application.three_d, FOUND_COLOUR) > 500 and not panel.ui.progressBar.visible
+
+
+def test_agents_trails_and_corrections_show_in_every_view_while_the_event_loop_runs(application, panel, volume):
+    start(application, panel, 40)
+    (agents,) = point_lists(application)
+    early = slicer.util.arrayFromMarkupsControlPoints(agents)
+    application.wait_until(lambda: panel.ui.progressBar.value >= 75)
+    assert panel.ui.cancelButton.enabled and not panel.ui.detectButton.enabled
+    assert not np.allclose(slicer.util.arrayFromMarkupsControlPoints(agents), early)
+    agents.SetDisplayVisibility(False)
+    for view in application.views:
+        assert all(pixels_like(view, colour) > 5 for colour in PHASE_COLOURS.values())
+
+
+def test_the_switch_turns_the_correction_off(application, panel, volume, model):
+    application.click(panel.ui.correctionSwitch)
+    detect(application, panel)
+    expected = model.detect(SAMPLE_SCAN, correction=False).points * [-1, -1, 1]
+    np.testing.assert_allclose(
+        slicer.util.arrayFromMarkupsControlPoints(point_lists(application)[0]), expected, atol=1e-3
+    )
+    assert pixels_like(application.slices[0], PHASE_COLOURS["correct"]) == 0
+
+
+def test_trails_can_be_hidden_and_are_not_drawn_when_off(application, panel, volume):
+    detect(application, panel)
+    assert pixels_like(application.three_d, PHASE_COLOURS["pose"]) > 100
+    application.click(panel.ui.trailsSwitch)
+    assert pixels_like(application.three_d, PHASE_COLOURS["pose"]) == 0
+    detect(application, panel)
+    assert application.scene.GetFirstNodeByName("SGMaRL trails") is None
+
+
+@pytest.mark.parametrize("earlier_result", [False, True])
+def test_cancel_leaves_the_scene_as_it_was(application, panel, volume, earlier_result):
+    if earlier_result:
+        detect(application, panel)
+    before, picture = node_ids(application), application.three_d.pixels()
+    start(application, panel)
+    assert node_ids(application) != before
+    application.click(panel.ui.cancelButton)
+    application.qt.processEvents()
+    assert node_ids(application) == before and np.array_equal(application.three_d.pixels(), picture)
+    assert panel.ui.detectButton.enabled and panel.ui.statusLabel.text == "Cancelled."
+
+
+def test_a_second_click_leaves_corrections_alone(application, panel, volume):
+    detect(application, panel)
+    point_lists(application)[0].SetNthControlPointPosition(0, 1, 2, 3)
+    detect(application, panel)
+    first, second = point_lists(application)
+    assert tuple(first.GetNthControlPointPosition(0)) == (1, 2, 3) and first.GetName() != second.GetName()
+
+
+@pytest.mark.parametrize("event", ["remove the volume", "close the scene", "leave the module"])
+def test_an_interrupted_search_leaves_nothing_behind(application, panel, volume, event):
+    start(application, panel)
+    {
+        "remove the volume": lambda: application.scene.RemoveNode(volume),
+        "close the scene": lambda: application.scene.Clear(0),
+        "leave the module": panel.exit,
+    }[event]()
+    application.wait_until(lambda: not panel.ui.cancelButton.enabled)
+    assert not point_lists(application) and application.scene.GetFirstNodeByName("SGMaRL trails") is None
+
+
+def test_bad_input_gets_one_message_and_changes_nothing(application, panel, tmp_path):
+    application.load_volume(write_phantoms(tmp_path, [0]) / "patient.0.nii.gz")
+    before = node_ids(application)
+    detect(application, panel)
+    assert (
+        application.errors.pop()
+        == panel.ui.statusLabel.text
+        == "This is a 2D image, and the model was trained on 3D images."
+    )
+    (tmp_path / "bad.safetensors").write_text("oops")
+    application.chosen_files.append(str(tmp_path / "bad.safetensors"))
+    application.click(panel.ui.openModelButton)
+    detect(application, panel)
+    assert "bad.safetensors is damaged" in application.errors.pop() and node_ids(application) == before
+
+
+def test_choices_are_saved_with_the_scene_and_trails_are_not(application, panel, volume, flat_model_file, tmp_path):
+    detect(application, panel)
+    panel.ui.volumeSelector.setCurrentNode(
+        application.load_volume(write_phantoms(tmp_path, [100]) / "patient.100.nii.gz")
+    )
+    application.chosen_files.append(str(flat_model_file))
+    application.click(panel.ui.openModelButton)
+    application.click(panel.ui.correctionSwitch)
+    assert application.scene.WriteToMRB(str(tmp_path / "scene.mrb"))
+    application.scene.Clear(0)
+    assert panel.ui.correctionSwitch.checked
+    assert application.scene.ReadFromMRB(str(tmp_path / "scene.mrb"))
+    assert not panel.ui.correctionSwitch.checked and panel.ui.volumeSelector.currentNode().GetName() == "patient"
+    assert application.scene.GetFirstNodeByName("SGMaRL trails") is None
+    detect(application, panel)
+    assert point_lists(application)[-1].GetNumberOfControlPoints() == 6
