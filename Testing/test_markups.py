@@ -73,6 +73,8 @@ def test_an_unplaced_point_is_absent_whatever_position_it_kept(tmp_path, status)
         ("{}", "has no 'markups'"),
         ([{"label": "a"}, {"label": "a "}], "'a' appears twice"),
         ([{"position": [1, 2, 3]}], "point 1 has no label"),
+        ([{"label": None}], "point 1 has no label"),
+        ([{"label": "a", "positionStatus": "defined."}], "positionStatus of 'a'"),
         ([{"label": "a", "position": [1, 2]}], "not three numbers"),
         ([{"label": "a", "position": [1, 2, None]}], "not three numbers"),
     ],

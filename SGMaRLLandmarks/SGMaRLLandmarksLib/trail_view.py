@@ -22,6 +22,10 @@ class TrailView:
         self.trails.SetAndObservePolyData(vtk.vtkPolyData())
         display = self.trails.GetDisplayNode()
         display.SetLighting(False)
+        display.SetActiveScalar("phase", vtk.vtkAssignAttribute.POINT_DATA)
+        display.SetScalarRangeFlag(display.UseDirectMapping)
+        display.SetScalarRange(0, 255)
+        display.SetScalarVisibility(True)
         display.SetLineWidth(2)
         display.SetVisibility2D(True)
         display.SetSliceDisplayModeToProjection()
@@ -53,11 +57,6 @@ class TrailView:
         mesh.SetLines(lines)
         mesh.GetPointData().SetScalars(scalars)
         self.trails.SetAndObservePolyData(mesh)
-        # Not before there are colours: VTK logs an error over an empty mesh.
-        display = self.trails.GetDisplayNode()
-        display.SetActiveScalar("phase", vtk.vtkAssignAttribute.POINT_DATA)
-        display.SetScalarRangeFlag(display.UseDirectMapping)
-        display.SetScalarVisibility(True)
 
     def set_visible(self, visible: bool) -> None:
         for node in (self.trails, self.agents):

@@ -34,6 +34,7 @@ class Application:
         self.logic.SetMRMLScene(self.scene)
         self.logic.SetHomeDirectory(str(temporary_folder))
         self.logic.SetShareDirectory("share")
+        Path(temporary_folder, "share", "ColorFiles").mkdir(parents=True)
         self.logic.SetTemporaryPath(str(temporary_folder))
         self.logic.SetSliceLogics(vtk.vtkCollection())
         slicer.vtkMRMLSliceNode.AddDefaultSliceOrientationPresets(self.scene)

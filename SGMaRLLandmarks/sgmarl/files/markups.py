@@ -56,7 +56,7 @@ def read_markups(path: Path) -> tuple[Landmarks, list[str], dict[str, str]]:
         lists = [markup for markup in document["markups"] if markup.get("type", "Fiducial") == "Fiducial"]
         lists = lists or document["markups"]
         controls = [control for markup in lists for control in markup.get("controlPoints", [])]
-        labels = [str(control.get("label", "")).strip() for control in controls]
+        labels = ["" if control.get("label") is None else str(control["label"]).strip() for control in controls]
         descriptions = [str(control.get("description", "")) for control in controls]
         points = np.concatenate([np.empty((0, 3)), *(_positions(markup) for markup in lists)])
         source = dict(document.get("sgmarl", {}))
@@ -90,8 +90,13 @@ def _positions(markup: dict[str, Any]) -> np.ndarray:
     points = np.full((len(controls), 3), np.nan)
     for point, control in zip(points, controls, strict=True):
         position = control.get("position")
+        status = str(control.get("positionStatus", "defined")).strip().lower()
+        if status not in ("defined", "undefined", "missing", "preview"):
+            raise ValueError(
+                f"the positionStatus of {control.get('label')!r} is {status!r}, which Slicer does not know"
+            )
         # A point that is not defined keeps whatever coordinates it last had.
-        if str(control.get("positionStatus", "defined")).strip().lower() == "defined" and position:
+        if status == "defined" and position:
             if not isinstance(position, list) or len(position) != 3 or not np.isfinite(np.array(position, float)).all():
                 raise ValueError(f"the position of {control.get('label')!r} is {position!r}, not three numbers")
             point[:] = position
