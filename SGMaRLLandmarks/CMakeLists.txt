@@ -5,15 +5,21 @@ set(MODULE_PYTHON_SCRIPTS
   SGMaRLLandmarks.py
   SGMaRLLandmarksLib/__init__.py
   SGMaRLLandmarksLib/logic.py
+  SGMaRLLandmarksLib/measurements.py
+  SGMaRLLandmarksLib/measurements_section.py
   SGMaRLLandmarksLib/point_lists.py
   SGMaRLLandmarksLib/requirements.py
-  SGMaRLLandmarksLib/search_run.py
+  SGMaRLLandmarksLib/search_runner.py
   SGMaRLLandmarksLib/self_test.py
   SGMaRLLandmarksLib/trail_view.py
   SGMaRLLandmarksLib/volumes.py
   SGMaRLLandmarksLib/widget.py
   sgmarl/__init__.py
   sgmarl/__main__.py
+  sgmarl/anatomy/__init__.py
+  sgmarl/anatomy/craniometry.py
+  sgmarl/anatomy/skull.py
+  sgmarl/anatomy/vault.py
   sgmarl/api.py
   sgmarl/batch.py
   sgmarl/bundled/__init__.py
@@ -43,6 +49,7 @@ set(MODULE_PYTHON_SCRIPTS
   sgmarl/files/atomic.py
   sgmarl/files/datasets.py
   sgmarl/files/dicom.py
+  sgmarl/files/folders.py
   sgmarl/files/images.py
   sgmarl/files/integrity.py
   sgmarl/files/itk.py
@@ -55,6 +62,7 @@ set(MODULE_PYTHON_SCRIPTS
   sgmarl/model.py
   sgmarl/networks.py
   sgmarl/optimiser.py
+  sgmarl/population.py
   sgmarl/pose_search.py
   sgmarl/randomness.py
   sgmarl/scout.py
@@ -71,6 +79,8 @@ set(MODULE_PYTHON_SCRIPTS
 set(MODULE_PYTHON_RESOURCES
   Resources/Icons/SGMaRLLandmarks.png
   Resources/UI/SGMaRLLandmarks.ui
+  sgmarl/bundled/head-ct-average.nii.gz
+  sgmarl/bundled/head-ct.safetensors
   sgmarl/bundled/mouse-skull-average.nii.gz
   sgmarl/bundled/mouse-skull.safetensors
   )

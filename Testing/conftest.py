@@ -6,7 +6,7 @@ from hypothesis import settings
 
 import sgmarl
 from phantoms import write_phantoms
-from sgmarl.bundled import SAMPLE_SCAN
+from sgmarl.bundled import sample_scan
 from sgmarl.cli import main
 from sgmarl.files.images import read_image
 
@@ -37,8 +37,13 @@ def model():
 
 
 @pytest.fixture(scope="session")
+def mouse():
+    return sgmarl.load_model("mouse-skull", "cpu")
+
+
+@pytest.fixture(scope="session")
 def sample():
-    return read_image(SAMPLE_SCAN)
+    return read_image(sample_scan())
 
 
 @pytest.fixture(scope="session")

@@ -12,6 +12,39 @@ LABELS = ["tip", "left, upper", "=1+1", "crête", "base", "notch"]
 PLAN = np.array([[0, -30, 4], [-24, -10, -9], [19, -14, 12], [27, 15, -6], [-4, 28, 14], [-15, 9, -16]], float)
 RADII = [3.0, 4.0, 5.5, 3.5, 6.5, 4.5]
 
+# A skull of round numbers, in the Frankfort position. Its chin is 3 mm to the left.
+MIDLINE = {
+    "V": (10, 120),
+    "G": (-85, 40),
+    "Op": (95, 40),
+    "N": (-80, 30),
+    "Rhi": (-92, 10),
+    "S": (-10, 30),
+    "Ba": (0, -30),
+}
+MIDLINE |= {
+    "Opi": (35, -30),
+    "ANS": (-85, -22),
+    "PNS": (-35, -22),
+    "A": (-80, -28),
+    "B": (-70, -70),
+    "Pog": (-75, -82),
+    "Gn": (-73, -87),
+}
+LEFT = {
+    "Eu": (72, 15, 55),
+    "Ft": (48, -65, 48),
+    "So": (30, -78, 36),
+    "Fmo": (49, -68, 27),
+    "Or": (34, -74, 0),
+    "Zy": (65, -32, 1),
+}
+LEFT |= {"Po": (58, 0, 0), "Ms": (52, 9, -30), "Co": (50, -10, 0), "Cor": (47, -45, -10), "Go": (50, -10, -60)}
+SKULL = {label: (0, *point) for label, point in MIDLINE.items()} | {"Me": (3, -70, -90)}
+SKULL |= {
+    f"{name}_{side}": (sign * x, y, z) for name, (x, y, z) in LEFT.items() for side, sign in (("L", 1), ("R", -1))
+}
+
 
 def phantom(seed, dims=2):
     """Blobs of different sizes joined by rods, in a random pose, and their (6, dims) centres."""

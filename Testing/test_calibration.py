@@ -49,4 +49,5 @@ def test_too_few_seen_points_do_not_vouch_for_a_pose(calibration):
     (usual,) = draws(2, 1)
     assert calibration.recognises(usual)
     assert not calibration.recognises(replace(usual, inside=np.arange(20) < 3))
+    assert not calibration.recognises(replace(usual, scale=0.5))
     assert not calibration.recognises(replace(usual, vagueness=5 * usual.vagueness))

@@ -10,7 +10,7 @@ import SimpleITK as sitk
 
 import sgmarl
 from phantoms import LABELS, phantom, write_markups, write_phantoms
-from sgmarl.bundled import SAMPLE_SCAN
+from sgmarl.bundled import sample_scan
 from sgmarl.files.itk import to_simpleitk
 
 
@@ -36,6 +36,7 @@ def test_the_demo_writes_markups_and_a_picture_and_can_be_run_again(command, tmp
 def test_models_lists_what_is_bundled_with_its_terms(command):
     status, printed, _ = command("models")
     assert status == 0 and "mouse-skull: 45 landmarks, 3D" in printed and "GPL-3.0" in printed
+    assert "head-ct: 37 landmarks" in printed and "model-labelled" in printed and "CC BY-NC-SA 4.0" in printed
 
 
 def test_detect_keeps_subfolders_and_writes_one_table_whose_text_stays_text(detect, tmp_path):
@@ -122,7 +123,7 @@ def test_evaluate_says_when_the_labels_are_not_the_models(command, tmp_path):
         ("text.nii.gz", "mouse-skull", "cannot be read as an image"),
         ("text.mha", "mouse-skull", "cannot be read as an image"),
         ("patient.0.nii.gz", "mouse-skull", "a 2D image, and the model was trained on 3D"),
-        (SAMPLE_SCAN, "text.mha", "damaged"),
+        (sample_scan(), "text.mha", "damaged"),
     ],
 )
 def test_bad_input_gets_one_line_from_the_real_process(tmp_path, scan, model, message):

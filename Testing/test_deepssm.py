@@ -54,8 +54,8 @@ def test_a_lopsided_shape_is_not_mirrored():
 
 
 @pytest.mark.parametrize("with_network", [True, False])
-def test_stray_and_unseen_points_move_and_sharp_ones_stay(model, with_network):
-    shape, unit = model.networks.shape, model.networks.architecture.steps[-1]
+def test_stray_and_unseen_points_move_and_sharp_ones_stay(mouse, with_network):
+    shape, unit = mouse.networks.shape, mouse.networks.architecture.steps[-1]
     random = Random(3)
     truth = shape.mean + torch.tensordot(random.normal(len(shape.modes)), shape.modes, 1)
     truth = (truth + shape.slack * random.normal(*truth.shape)) @ random.orientations(1, 3)[0] + 40
@@ -63,17 +63,17 @@ def test_stray_and_unseen_points_move_and_sharp_ones_stay(model, with_network):
     points[[3, 20]] += 12 * unit
     points[8], sigmas[8] = points[8] + 10 * unit, 15 * unit
     with torch.no_grad():
-        result = correct(shape, model.networks.deepssm if with_network else None, points, sigmas)
+        result = correct(shape, mouse.networks.deepssm if with_network else None, points, sigmas)
     errors = (result.points - truth).norm(dim=1) / unit
     assert (result.astray > 0.5).nonzero()[:, 0].tolist() == [3, 20]
     assert errors[[3, 8, 20]].max() < 4 and errors.sort().values[-4] < 0.05
     assert result.spreads[[3, 8, 20]].min() > result.spreads.median()
 
 
-def test_the_trained_network_gives_a_and_b_that_beat_the_mean_shape(model):
-    shape = model.networks.shape
-    truths = synthesise(shape, model.networks.architecture.steps, 50, Random(0))[2]
+def test_the_trained_network_gives_a_and_b_that_beat_the_mean_shape(mouse):
+    shape = mouse.networks.shape
+    truths = synthesise(shape, mouse.networks.architecture.steps, 50, Random(0))[2]
     with torch.no_grad():
-        reading = model.networks.deepssm(shape, truths, shape.slack.expand_as(truths))
+        reading = mouse.networks.deepssm(shape, truths, shape.slack.expand_as(truths))
     assert reading.a.shape == (50, 4, 3) and reading.b.shape == (50, len(shape.modes))
     assert (reading.shape - truths).norm(dim=2).mean() < 0.75 * (shape.mean - truths).norm(dim=2).mean()

@@ -10,10 +10,26 @@ import torch
 import sgmarl
 from sgmarl import Image
 from sgmarl import model as model_module
-from sgmarl.bundled import SAMPLE_SCAN
+from sgmarl.bundled import sample_scan
 from sgmarl.errors import AnatomyNotFoundError, DeviceError, ImageError
+from sgmarl.files.images import read_image
 from sgmarl.randomness import Random
 from sgmarl.search import finish
+
+
+@pytest.fixture(scope="module")
+def model(mouse):
+    return mouse
+
+
+@pytest.fixture(scope="module")
+def sample():
+    return read_image(sample_scan("mouse-skull"))
+
+
+@pytest.fixture(scope="module")
+def detection(model, sample):
+    return model.detect(sample)
 
 
 @pytest.fixture
@@ -32,7 +48,11 @@ def test_the_sample_gives_a_found_point_for_each_label(model, detection):
 
 
 def test_a_path_and_a_simpleitk_image_give_the_same_points(model, detection):
-    for scan in (SAMPLE_SCAN, str(SAMPLE_SCAN), sitk.ReadImage(SAMPLE_SCAN)):
+    for scan in (
+        sample_scan("mouse-skull"),
+        str(sample_scan("mouse-skull")),
+        sitk.ReadImage(sample_scan("mouse-skull")),
+    ):
         np.testing.assert_array_equal(model.detect(scan).points, detection.points)
 
 
@@ -129,5 +149,5 @@ def test_a_failing_gpu_is_reported_and_the_cpu_finishes(monkeypatch, caplog, sam
 
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(model_module.Networks, "move", out_of_memory)
-    np.testing.assert_array_equal(sgmarl.load_model().detect(sample).points, detection.points)
+    np.testing.assert_array_equal(sgmarl.load_model("mouse-skull").detect(sample).points, detection.points)
     assert "out of memory" in caplog.text and "CPU" in caplog.text

@@ -99,6 +99,6 @@ def test_two_series_are_never_blended(tmp_path):
 def test_scans_are_found_below_a_folder_and_keep_the_dots_in_their_names(tmp_path):
     write_series(tmp_path / "dicom", [(0, 0, 0), (0, 0, 1)])
     (tmp_path / "sub").mkdir()
-    for name in ("B6.J_.nii.gz", "sub/x.NRRD", "._B6.J_.nii.gz", "notes.txt", "B6.J_.mrk.json"):
+    for name in ("B6.J_.nii.gz", "B6.J__seg.nii.gz", "sub/x.NRRD", "._B6.J_.nii.gz", "notes.txt", "B6.J_.mrk.json"):
         (tmp_path / name).touch()
     assert [scan.name.as_posix() for scan in find_scans(tmp_path)] == ["B6.J_", "dicom", "sub/x"]

@@ -12,7 +12,7 @@ from sgmarl.errors import LandmarkFileError, OutputError
 from sgmarl.files.markups import parse_description, read_markups
 from sgmarl.landmarks import STATUSES
 
-FOUND = Detection(["a"], np.array([[1.0, 2.0, 3.0]]), np.array([0.5]), ["found"], source={"model": "x"})
+FOUND = Detection(["a"], np.array([[1.0, 2.0, 3.0]]), np.array([0.5]), statuses=["found"], source={"model": "x"})
 
 
 @st.composite
@@ -21,7 +21,7 @@ def detections(draw):
     points = draw(arrays(float, (len(labels), draw(st.sampled_from([2, 3]))), elements=st.floats(-1e4, 1e4)))
     radii = draw(arrays(float, len(labels), elements=st.floats(0.01, 99)))
     statuses = [draw(st.sampled_from(STATUSES)) for _ in labels]
-    return Detection(labels, points, radii, statuses, height=7.0)
+    return Detection(labels, points, radii, statuses=statuses, height=7.0)
 
 
 @given(detections())

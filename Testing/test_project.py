@@ -61,5 +61,5 @@ def test_the_module_uses_only_names_that_slicer_5_10_has(data):
     assert {node.attr for node in used if ast.unparse(node.value) == "slicer.util"} <= utilities
     for widget in ElementTree.parse(MODULE / "Resources" / "UI" / "SGMaRLLandmarks.ui").iter("widget"):
         if not widget.get("class").startswith("Q"):
-            properties = {item.get("name") for item in widget.findall("property")} - {"toolTip"}
+            properties = {item.get("name") for item in widget.findall("property")} - {"toolTip", "minimumSize"}
             assert properties <= set(names["qt_classes"][widget.get("class")]["properties"])

@@ -10,11 +10,6 @@ from sgmarl.landmarks import Case
 pytestmark = pytest.mark.data
 
 
-@pytest.fixture(scope="module")
-def mouse():
-    return sgmarl.load_model("mouse-skull", "cpu")
-
-
 def test_the_mouse_model_meets_its_card_on_whole_scans(data, mouse):
     report = sgmarl.evaluate(data / "mouse_skull_ct" / "test", mouse).to_json()
     assert not report["failures"] and report["all"]["mean"] <= 0.19 and 0.85 <= report["all"]["coverage"] <= 0.96

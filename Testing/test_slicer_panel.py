@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 import slicer
 
+import sgmarl
 from phantoms import write_phantoms
-from sgmarl.bundled import SAMPLE_SCAN
+from sgmarl.bundled import sample_scan
 from sgmarl.files.markups import FOUND_COLOUR
 from sgmarl.trails import PHASE_COLOURS
 
@@ -19,7 +20,7 @@ def panel(application):
 
 @pytest.fixture
 def volume(application, panel):
-    return application.load_volume(SAMPLE_SCAN)
+    return application.load_volume(sample_scan())
 
 
 def point_lists(application):
@@ -49,7 +50,7 @@ def pixels_like(view, colour):
 
 def test_the_button_waits_for_a_volume(application, panel):
     assert not panel.ui.detectButton.enabled and not panel.ui.cancelButton.enabled
-    application.load_volume(SAMPLE_SCAN)
+    application.load_volume(sample_scan())
     assert panel.ui.detectButton.enabled
 
 
@@ -79,7 +80,7 @@ def test_agents_trails_and_corrections_show_in_every_view_while_the_event_loop_r
 def test_the_switch_turns_the_correction_off(application, panel, volume, model):
     application.click(panel.ui.correctionSwitch)
     detect(application, panel)
-    expected = model.detect(SAMPLE_SCAN, correction=False).points * [-1, -1, 1]
+    expected = model.detect(sample_scan(), correction=False).points * [-1, -1, 1]
     np.testing.assert_allclose(
         slicer.util.arrayFromMarkupsControlPoints(point_lists(application)[0]), expected, atol=1e-3
     )
@@ -160,3 +161,57 @@ def test_choices_are_saved_with_the_scene_and_trails_are_not(application, panel,
     assert application.scene.GetFirstNodeByName("SGMaRL trails") is None
     detect(application, panel)
     assert point_lists(application)[-1].GetNumberOfControlPoints() == 6
+
+
+def table_of(application):
+    (table,) = application.scene.GetNodesByClass("vtkMRMLTableNode")
+    rows = [[table.GetCellText(row, column) for column in range(6)] for row in range(table.GetNumberOfRows())]
+    return {row[0]: row[1:] for row in rows}
+
+
+def test_the_panel_says_what_the_head_model_is_for(panel):
+    assert panel.ui.modelSelector.currentText == "head-ct"
+    assert all(words in panel.ui.noticeLabel.text for words in ("adults", "model-labelled", "not been measured"))
+    panel.ui.modelSelector.currentText = "mouse-skull"
+    assert panel.ui.noticeLabel.text == ""
+
+
+def test_a_detection_fills_the_measurements_which_follow_a_moved_point(application, panel, volume, detection):
+    detect(application, panel)
+    assert panel.ui.measurementsTable.model().rowCount() == 17 and panel.ui.measurementsTable.visible
+    assert float(table_of(application)["SNA"][0]) == pytest.approx(sgmarl.measure(detection)["SNA"].value, abs=0.06)
+    (node,) = point_lists(application)
+    glabella = np.array(node.GetNthControlPointPosition(detection.labels.index("G")))
+    node.SetNthControlPointPosition(detection.labels.index("Op"), *(glabella + np.array([0, -120, 50])))
+    assert table_of(application)["Cranial length"][0] == "130.0"
+    node.UnsetNthControlPointPosition(detection.labels.index("Op"))
+    assert table_of(application)["Cranial length"] == ["", "mm", "160", "205", "not placed: Op"]
+
+
+def test_the_frankfort_button_levels_the_points_and_takes_the_volume_along(application, panel, volume, detection):
+    tilt = application.scene.AddNewNodeByClass("vtkMRMLLinearTransformNode")
+    slicer.util.updateTransformMatrixFromArray(
+        tilt, np.array([[0.8, 0, 0.6, 9], [0, 1, 0, 5], [-0.6, 0, 0.8, 7], [0, 0, 0, 1]])
+    )
+    volume.SetAndObserveTransformNodeID(tilt.GetID())
+    detect(application, panel)
+    for _ in range(2):
+        application.click(panel.ui.frankfortButton)
+        (node,) = point_lists(application)
+        points = dict(zip(detection.labels, slicer.util.arrayFromMarkupsControlPoints(node, world=True), strict=True))
+        assert [*points["Po_L"][1:], *points["Po_R"][1:], points["Or_L"][2] + points["Or_R"][2]] == pytest.approx(
+            [0] * 5, abs=1e-3
+        )
+        assert points["Po_L"][0] < 0 < points["N"][1] and points["V"][2] > 90
+    assert volume.GetParentTransformNode() is node.GetParentTransformNode() is tilt
+    assert tilt.GetParentTransformNode().GetParentTransformNode() is None
+
+
+def test_mouse_landmarks_get_no_measurements(application, panel):
+    application.load_volume(sample_scan("mouse-skull"))
+    panel.ui.modelSelector.currentText = "mouse-skull"
+    detect(application, panel)
+    assert point_lists(application)[0].GetNumberOfControlPoints() == 45 and not panel.ui.frankfortButton.enabled
+    assert "head-ct" in panel.ui.measurementsLabel.text and not application.scene.GetNumberOfNodesByClass(
+        "vtkMRMLTableNode"
+    )

@@ -1,29 +1,38 @@
 """Harder versions of a labelled scan."""
 
 import itertools
-from functools import partial
 
 import numpy as np
 import SimpleITK as sitk
 
 from sgmarl import Image, Landmarks
-from sgmarl.files.itk import from_simpleitk, to_simpleitk
 from sgmarl.landmarks import Case
 from sgmarl.randomness import Random
 
 
-def turned(case: Case, seed: int) -> Case:
-    """The subject in a random orientation, resampled linearly onto an upright grid that holds all of the scan."""
-    image = case.load()
-    rotation = Random(seed).orientations(1, 3)[0].double().numpy()
-    corners = image.to_world(np.array(list(itertools.product(*[(0, size - 1) for size in image.size])))) @ rotation.T
-    spacing = float(np.median(image.spacing))
+def resampled(image: Image, directions: np.ndarray, spacing: float | np.ndarray) -> Image:
+    """The scan, in place, interpolated linearly onto a grid along the (3, 3) `directions` that holds all of it."""
+    corners = image.to_world(np.array(list(itertools.product(*[(0, size - 1) for size in image.size])))) @ directions
+    axes, origin = directions * spacing, directions @ corners.min(0)
     size = np.ceil(np.ptp(corners, axis=0) / spacing).astype(int) + 1
-    back = sitk.AffineTransform(rotation.T.ravel().tolist(), [0.0] * 3)
-    grid = {"outputOrigin": corners.min(0).tolist(), "outputSpacing": [spacing] * 3, "size": size.tolist()}
-    resampled = sitk.Resample(to_simpleitk(image), transform=back, defaultPixelValue=float(image.voxels.min()), **grid)
-    landmarks = Landmarks(case.landmarks.labels, case.landmarks.points @ rotation.T)
-    return Case(f"{case.name} turned {seed}", landmarks, partial(from_simpleitk, resampled))
+    to_index = sitk.AffineTransform(
+        (np.linalg.inv(image.axes) @ axes).ravel().tolist(), image.to_index(origin).tolist()
+    )
+    source, air = sitk.GetImageFromArray(image.voxels), max(float(image.voxels.min()), -1024)
+    voxels = sitk.Resample(source, size.tolist(), to_index, defaultPixelValue=air)
+    return Image(sitk.GetArrayFromImage(voxels), axes, origin)
+
+
+def turned(case: Case, seed: int, spacing: float | None = None) -> Case:
+    """The subject in a random orientation, on an upright grid."""
+    image, rotation = case.load(), Random(seed).orientations(1, 3)[0].double().numpy()
+    image = Image(image.voxels, rotation @ image.axes, rotation @ image.origin)
+    image = resampled(image, np.eye(3), spacing or float(np.median(image.spacing)))
+    return Case(
+        f"{case.name} turned {seed}",
+        Landmarks(case.landmarks.labels, case.landmarks.points @ rotation.T),
+        lambda: image,
+    )
 
 
 def cropped(case: Case, side: int, share: float = 1 / 3) -> Case:

@@ -7,7 +7,7 @@ import slicer
 import vtk
 
 from host.application import Application
-from sgmarl.bundled import SAMPLE_SCAN
+from sgmarl.bundled import sample_scan
 
 DOCS = Path(__file__).parent
 
@@ -32,14 +32,16 @@ def add_bone_surface(volume, threshold):
 
 with tempfile.TemporaryDirectory() as folder:
     application = Application(folder)
-    volume = application.load_volume(SAMPLE_SCAN)
-    # Cut off the back of the head, to show inferred points.
+    volume = application.load_volume(sample_scan())
+    # Cut off the lower jaw, to show inferred points.
     voxels = slicer.util.arrayFromVolume(volume)
-    slicer.util.updateVolumeFromArray(volume, voxels[:, : round(0.74 * voxels.shape[1])].copy())
-    add_bone_surface(volume, 45)
+    first = round(0.36 * len(voxels))
+    slicer.util.updateVolumeFromArray(volume, voxels[first:].copy())
+    volume.SetOrigin(*volume.GetOrigin()[:2], volume.GetOrigin()[2] + first * volume.GetSpacing()[2])
+    add_bone_surface(volume, 220)
     panel = application.open_module()
     application.click(panel.ui.detectButton)
     application.wait_until(lambda: panel.ui.progressBar.value >= 78)
     application.screenshot(DOCS / "searching.png")
-    application.wait_until(lambda: panel.run is None)
+    application.wait_until(lambda: not panel.runner.busy)
     application.screenshot(DOCS / "panel.png")

@@ -62,6 +62,18 @@ class SGMaRLLandmarksLogic(ScriptedLoadableModuleLogic):
             found = replace(found, statuses=[status if inside else INFERRED for status, inside in rows])
         return add_point_list(found, volumeNode), found
 
+    def measure(self, markupsNode: Any) -> Any:
+        """The craniometric measurements of a `head-ct` point list, as its table node."""
+        from .measurements import update_table
+
+        return update_table(markupsNode)
+
+    def moveToFrankfort(self, markupsNode: Any) -> Any:
+        """Turn a `head-ct` point list and its volume into the Frankfort position. Returns the transform node."""
+        from .measurements import move_to_frankfort
+
+        return move_to_frankfort(markupsNode)
+
     def detectBatch(self, inputs: Any, output: str | os.PathLike[str], **options: Any) -> list[Outcome]:
         """As `sgmarl detect`, with the options of `sgmarl.detect_batch`. The scene is untouched."""
         require_engine()

@@ -3,7 +3,7 @@
 import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleTest
 
-from sgmarl.bundled import SAMPLE_SCAN
+from sgmarl.bundled import sample_scan
 
 from .logic import SGMaRLLandmarksLogic
 
@@ -16,7 +16,7 @@ class SGMaRLLandmarksTest(ScriptedLoadableModuleTest):
 
     def test_landmarks_are_found_in_the_sample(self) -> None:
         logic = SGMaRLLandmarksLogic()
-        volume = slicer.util.loadVolume(str(SAMPLE_SCAN))
+        volume = slicer.util.loadVolume(str(sample_scan()))
         points = logic.detect(volume)
         labels = [points.GetNthControlPointLabel(index) for index in range(points.GetNumberOfControlPoints())]
         self.assertEqual(labels, logic.loadModel().labels)

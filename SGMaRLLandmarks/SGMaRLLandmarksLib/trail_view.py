@@ -13,18 +13,26 @@ from .point_lists import to_scene
 
 
 class TrailView:
-    """Two nodes that are never saved: one model for all trails, and one point list for the agents."""
+    """Nodes that are never saved: one model for all trails, with its colours, and one point list for the agents."""
 
     def __init__(self) -> None:
         self.steps: list[Step] = []
+        self.colours = slicer.vtkMRMLColorTableNode()
+        self.colours.SetTypeToUser()
+        self.colours.SetNumberOfColors(len(PHASE_COLOURS))
+        for index, (phase, colour) in enumerate(PHASE_COLOURS.items()):
+            self.colours.SetColor(index, phase, *colour, 1.0)
+        _add_unsaved(self.colours)
+
         self.trails = _add_transient("vtkMRMLModelNode", "vtkMRMLModelDisplayNode", "SGMaRL trails")
         self.trails.SetSelectable(False)
         self.trails.SetAndObservePolyData(vtk.vtkPolyData())
         display = self.trails.GetDisplayNode()
         display.SetLighting(False)
         display.SetActiveScalar("phase", vtk.vtkAssignAttribute.POINT_DATA)
-        display.SetScalarRangeFlag(display.UseDirectMapping)
-        display.SetScalarRange(0, 255)
+        display.SetAndObserveColorNodeID(self.colours.GetID())
+        display.SetScalarRangeFlag(display.UseManualScalarRange)
+        display.SetScalarRange(0, len(PHASE_COLOURS) - 1)
         display.SetScalarVisibility(True)
         display.SetLineWidth(2)
         display.SetVisibility2D(True)
@@ -47,11 +55,11 @@ class TrailView:
         if not moves:
             return
         ends = to_scene(np.concatenate(list(moves.values())), step.height).reshape(-1, 3)
-        colours = np.repeat([PHASE_COLOURS[phase] for phase in moves], [2 * len(lines) for lines in moves.values()], 0)
+        phases = np.concatenate([[list(PHASE_COLOURS).index(phase)] * 2 * len(lines) for phase, lines in moves.items()])
         points, lines, mesh = vtk.vtkPoints(), vtk.vtkCellArray(), vtk.vtkPolyData()
         points.SetData(numpy_to_vtk(ends, deep=True))
         lines.SetData(2, numpy_to_vtkIdTypeArray(np.arange(len(ends), dtype=np.int64), deep=True))
-        scalars = numpy_to_vtk((colours * 255).round().astype(np.uint8), deep=True)
+        scalars = numpy_to_vtk(phases.astype(np.float32), deep=True)
         scalars.SetName("phase")
         mesh.SetPoints(points)
         mesh.SetLines(lines)
@@ -63,24 +71,27 @@ class TrailView:
             node.SetDisplayVisibility(visible)
 
     def remove_agents(self) -> None:
-        _remove(self.agents)
+        _remove(self.agents.GetDisplayNode(), self.agents)
 
     def remove(self) -> None:
-        _remove(self.agents)
-        _remove(self.trails)
+        self.remove_agents()
+        _remove(self.trails.GetDisplayNode(), self.trails, self.colours)
 
 
-def _add_transient(node_class: str, display_class: str, name: str) -> Any:
-    node, display = getattr(slicer, node_class)(), getattr(slicer, display_class)()
-    node.SetName(name)
-    for part in (display, node):
-        part.SetSaveWithScene(False)
-        part.SetHideFromEditors(True)
-    node.SetAndObserveDisplayNodeID(slicer.mrmlScene.AddNode(display).GetID())
+def _add_unsaved(node: Any) -> Any:
+    node.SetSaveWithScene(False)
+    node.SetHideFromEditors(True)
     return slicer.mrmlScene.AddNode(node)
 
 
-def _remove(node: Any) -> None:
-    for part in (node.GetDisplayNode(), node):
-        if part is not None and slicer.mrmlScene.IsNodePresent(part):
-            slicer.mrmlScene.RemoveNode(part)
+def _add_transient(node_class: str, display_class: str, name: str) -> Any:
+    node = getattr(slicer, node_class)()
+    node.SetName(name)
+    node.SetAndObserveDisplayNodeID(_add_unsaved(getattr(slicer, display_class)()).GetID())
+    return _add_unsaved(node)
+
+
+def _remove(*nodes: Any) -> None:
+    for node in nodes:
+        if node is not None and slicer.mrmlScene.IsNodePresent(node):
+            slicer.mrmlScene.RemoveNode(node)

@@ -12,11 +12,12 @@ from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
 from slicer.util import VTKObservationMixin
 
-from sgmarl.bundled import DEFAULT_MODEL, bundled_models
+from sgmarl.bundled import DEFAULT_MODEL, bundled_models, model_notice
 from sgmarl.errors import SGMaRLError
 
 from .logic import SGMaRLLandmarksLogic
-from .search_run import SearchRun
+from .measurements_section import MeasurementsSection
+from .search_runner import SearchRunner
 
 if TYPE_CHECKING:
     from sgmarl import Detection
@@ -33,7 +34,7 @@ class SGMaRLLandmarksWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
     """The choices live in the parameter node, so that they are saved with the scene."""
 
     def __init__(self, parent: Any = None) -> None:
-        self.run: SearchRun | None = None
+        self.runner = SearchRunner(self._on_step, self._on_done, self._on_error)
         self.searched: Any = None
         self.live_trails: TrailView | None = None
         self.last_trails: TrailView | None = None
@@ -61,6 +62,7 @@ class SGMaRLLandmarksWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         ui.openModelButton.connect("clicked()", self._open_model)
         ui.detectButton.connect("clicked()", self._detect)
         ui.cancelButton.connect("clicked()", self._cancel)
+        self.measurements = MeasurementsSection(ui, self.logic)
         scene = slicer.mrmlScene
         self.addObserver(scene, scene.StartCloseEvent, self._on_scene_closing)
         self.addObserver(scene, scene.EndCloseEvent, self._on_scene_changed)
@@ -77,6 +79,7 @@ class SGMaRLLandmarksWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self._cancel()
         self._replace_last_trails(None)
         self.removeObservers()
+        self.measurements.removeObservers()
 
     def _on_scene_closing(self, scene: Any, event: str) -> None:
         self._cancel()
@@ -110,7 +113,7 @@ class SGMaRLLandmarksWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
                 node.SetParameter("Device", ui.deviceSelector.currentData)
                 node.SetParameter("Correction", "on" if ui.correctionSwitch.checked else "off")
                 node.SetParameter("Trails", "on" if ui.trailsSwitch.checked else "off")
-        if self.run and not slicer.mrmlScene.IsNodePresent(self.searched):
+        if self.runner.busy and not slicer.mrmlScene.IsNodePresent(self.searched):
             self._cancel()
         self._update()
 
@@ -126,7 +129,7 @@ class SGMaRLLandmarksWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
             self._select_model(path)
 
     def _update(self) -> None:
-        ui, busy = self.ui, self.run is not None
+        ui, busy = self.ui, self.runner.busy
         for control in (
             ui.volumeSelector,
             ui.modelSelector,
@@ -136,17 +139,17 @@ class SGMaRLLandmarksWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         ):
             control.enabled = not busy
         ui.detectButton.enabled = not busy and ui.volumeSelector.currentNode() is not None
+        ui.noticeLabel.text = model_notice(ui.modelSelector.currentData)
         ui.cancelButton.enabled = ui.progressBar.visible = busy
         for trails in filter(None, (self.live_trails, self.last_trails)):
             trails.set_visible(ui.trailsSwitch.checked and (trails is self.live_trails or not busy))
-        if self.run:
-            self.run.pace(WATCHING_MILLISECONDS if ui.trailsSwitch.checked else 0)
+        self.runner.pace(WATCHING_MILLISECONDS if ui.trailsSwitch.checked else 0)
 
     def _detect(self) -> None:
         ui = self.ui
         self.searched = ui.volumeSelector.currentNode()
         choices = ui.modelSelector.currentData, ui.deviceSelector.currentData, ui.correctionSwitch.checked
-        self.run = SearchRun(self.logic.search(self.searched, *choices), self._on_step, self._on_done, self._on_error)
+        self.runner.start(self.logic.search(self.searched, *choices))
         ui.progressBar.value = 0
         ui.statusLabel.text = _("Loading the model…")
         self._update()
@@ -172,7 +175,9 @@ class SGMaRLLandmarksWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self._replace_last_trails(self.live_trails)
         self.live_trails = None
         counts = {status: result[1].statuses.count(status) for status in ("found", "uncertain", "inferred")}
-        self._end(_("{found} found, {uncertain} to check, {inferred} outside the scan.").format(**counts))
+        summary = _("{found} found, {uncertain} to check, {inferred} outside the scan.").format(**counts)
+        self._end(f"{summary} {result[1].warning}".strip())
+        self.ui.pointsSelector.setCurrentNode(result[0])
 
     def _on_error(self, error: Exception) -> None:
         expected = isinstance(error, SGMaRLError)
@@ -181,14 +186,14 @@ class SGMaRLLandmarksWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         slicer.util.errorDisplay(message, detailedText=None if expected else "".join(traceback.format_exception(error)))
 
     def _cancel(self) -> None:
-        if self.run:
-            self.run.stop()
+        if self.runner.busy:
+            self.runner.stop()
             self._end(_("Cancelled."))
 
     def _end(self, message: str) -> None:
         if self.live_trails:
             self.live_trails.remove()
-        self.run = self.searched = self.live_trails = None
+        self.searched = self.live_trails = None
         self.ui.statusLabel.text = message
         self._update()
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from .errors import SGMaRLError
 
 if TYPE_CHECKING:
+    from .anatomy.craniometry import measure
     from .api import evaluate, train
     from .batch import detect_batch
     from .files.markups import read_landmarks
@@ -28,6 +29,7 @@ __all__ = [
     "detect_batch",
     "evaluate",
     "load_model",
+    "measure",
     "read_landmarks",
     "train",
 ]
@@ -39,6 +41,7 @@ _HOMES = {
     "detect_batch": "batch",
     "evaluate": "api",
     "load_model": "model",
+    "measure": "anatomy.craniometry",
     "read_landmarks": "files.markups",
     "train": "api",
 }

@@ -14,8 +14,8 @@ import numpy as np
 
 from .bundled import DEFAULT_MODEL
 from .errors import ImageError, LandmarkFileError, OutputError, SGMaRLError
-from .files.images import ScanFile, find_scans, read_image, walk
-from .files.markups import SUFFIX, read_markups
+from .files.images import ScanFile, find_scans, read_image
+from .files.markups import SUFFIX, find_markups, read_markups
 from .files.tables import LANDMARK_COLUMNS, landmark_rows, write_table
 from .image import Image
 from .model import Model, load_model
@@ -102,11 +102,10 @@ def _detect_one(scan: ScanFile, result: Path, model: Model, correction: bool, ov
 
 def _rows(folder: Path, stale: set[Path]) -> Iterator[list[str]]:
     """Earlier runs' results too, so that adding scans to a folder loses no rows."""
-    for _, files in walk(folder):
-        for file in files:
-            if file.name.endswith(SUFFIX) and file not in stale:
-                with suppress(LandmarkFileError):
-                    yield from landmark_rows(file.relative_to(folder).as_posix().removesuffix(SUFFIX), file)
+    for file in find_markups(folder):
+        if file not in stale:
+            with suppress(LandmarkFileError):
+                yield from landmark_rows(file.relative_to(folder).as_posix()[: -len(SUFFIX)], file)
 
 
 def _checksum(image: Image) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ VAGUE = 2.0
 WIDE = 2.0
 WIDEST_SHARE = 0.15
 LEAST_SEEN = 0.2
+MAX_SCALE = 1.7
 FEWEST_POINTS = 10
 
 
@@ -57,12 +58,17 @@ class Calibration:
             a part of the anatomy that a barely trained model could pass its guesses off as findings.
         seen: For points that an agent sees. Their excuse is a constant, such as the labels' own scatter.
         unseen: For points that rest on the shape. Their excuse is the distance to the nearest seen point.
+        least_seen: Share of the landmarks that must be seen to vouch for the pose.
+        label_radii: Each landmark's 90% radius, in mm, of the labels themselves. Held-out cases do not show that error
+            when a model carried the labels to them.
     """
 
     typical_vagueness: list[float]
     widest: float = 0.0
     seen: Radius = UNCALIBRATED
     unseen: Radius = UNCALIBRATED
+    least_seen: float = LEAST_SEEN
+    label_radii: list[float] = field(default_factory=list)
 
     @classmethod
     def fit(cls, estimates: Sequence[Estimate], truths: Sequence[np.ndarray], size: float) -> Calibration:
@@ -86,27 +92,32 @@ class Calibration:
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Calibration:
-        return cls(data["typical_vagueness"], data["widest"], Radius(*data["seen"]), Radius(*data["unseen"]))
+        return cls(**{**data, "seen": Radius(*data["seen"]), "unseen": Radius(*data["unseen"])})
 
     def sees(self, estimate: Estimate) -> np.ndarray:
         """Which points rest on the image: inside it, not astray, and about as sharp as that landmark usually is."""
         return estimate.inside & ~estimate.astray & (estimate.vagueness <= VAGUE * np.array(self.typical_vagueness))
 
     def radii(self, estimate: Estimate) -> np.ndarray:
+        return np.hypot(self._own_radii(estimate), self.label_radii or 0)
+
+    def _own_radii(self, estimate: Estimate) -> np.ndarray:
         seen = self.seen(estimate.spreads, np.ones(1))
         return np.where(
             self.sees(estimate), seen, np.maximum(seen, self.unseen(estimate.spreads, self._gaps(estimate)))
         )
 
     def statuses(self, estimate: Estimate) -> list[str]:
-        found = self.sees(estimate) & (self.radii(estimate) <= self.widest)
+        found = self.sees(estimate) & (self._own_radii(estimate) <= self.widest)
         return np.where(estimate.inside, np.where(found, FOUND, UNCERTAIN), INFERRED).tolist()
 
     def recognises(self, estimate: Estimate) -> bool:
         """Whether enough agents see their landmark, and agree with each other, to vouch for the pose."""
         landmarks, dims = estimate.points.shape
-        needed = max(dims, LEAST_SEEN * landmarks, estimate.inside.sum() / 3, 4 * estimate.astray.sum())
-        return bool(self.sees(estimate).sum() >= needed)
+        strays = max(estimate.astray.sum(), 4 * (estimate.astray & estimate.inside).sum())
+        needed = max(dims, self.least_seen * landmarks, estimate.inside.sum() / 3, strays)
+        # On noise, a few agents may agree by chance, on a shape that has shrunk to fit between them.
+        return bool(self.sees(estimate).sum() >= needed) and 1 / MAX_SCALE < estimate.scale < MAX_SCALE
 
     def _gaps(self, estimate: Estimate) -> np.ndarray:
         """Millimetres from each point to the nearest seen one, or 0 if there is none."""

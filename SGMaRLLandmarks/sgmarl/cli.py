@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from . import __version__
 from .bundled import DEFAULT_MODEL, bundled_models
-from .errors import SGMaRLError
+from .errors import OutputError, SGMaRLError
 from .settings import Settings
 
 if TYPE_CHECKING:
@@ -58,6 +58,7 @@ def _parser() -> argparse.ArgumentParser:
 
     demo = command(_demo, device)
     demo.add_argument("-o", "--output", type=Path, default=Path("demo"), metavar="DIR", help="default: demo")
+    demo.add_argument("--model", choices=list(bundled_models()), default=DEFAULT_MODEL, help="default: %(default)s")
 
     detect = command(_detect, model, device)
     detect.add_argument(
@@ -83,6 +84,11 @@ def _parser() -> argparse.ArgumentParser:
     evaluate.add_argument("--within", type=float, nargs="+", metavar="MM", help="distances for the success rates")
     evaluate.add_argument("--json", action="store_true", help="print JSON, with each case's errors too")
 
+    measure = command(_measure)
+    measure.add_argument("inputs", nargs="+", type=Path, metavar="LANDMARKS", help="markups files, or folders of them")
+    measure.add_argument("-o", "--output", type=Path, metavar="TABLE.csv", help="also write a new table")
+    measure.add_argument("--json", action="store_true", help="print JSON, with the planes and the Frankfort transform")
+
     command(_models)
     return parser
 
@@ -91,7 +97,7 @@ def _demo(options: argparse.Namespace) -> int:
     """Detect in the bundled sample scan, and draw the result."""
     from .demo import run_demo
 
-    print(run_demo(options.output, options.device))
+    print(run_demo(options.output, options.model, options.device))
     return 0
 
 
@@ -150,6 +156,31 @@ def _evaluate(options: argparse.Namespace) -> int:
     return 1 if evaluation.failures else 0
 
 
+def _measure(options: argparse.Namespace) -> int:
+    """Craniometric distances and angles from head-ct landmarks."""
+    from .anatomy.craniometry import COLUMNS, measure
+    from .files.markups import find_markups
+    from .files.tables import as_text, write_table
+
+    if options.output and options.output.exists():
+        raise OutputError(f"{options.output} exists. Choose another name.")
+    results, status = {}, 0
+    for path in (path for root in options.inputs for path in find_markups(root) or [root]):
+        try:
+            results[str(path)] = measure(path)
+        except SGMaRLError as error:
+            print(f"sgmarl: {error}", file=sys.stderr)
+            status = 1
+    if options.json:
+        print(json.dumps({name: result.to_json() for name, result in results.items()}, indent=1))
+    elif results:
+        print("\n\n".join(f"{name}\n{result}" for name, result in results.items()))
+    if options.output and results:
+        rows = ([as_text(name), *row] for name, result in results.items() for row in result.rows())
+        write_table(options.output, ("file", *COLUMNS), rows)
+    return status
+
+
 def _models(options: argparse.Namespace) -> int:
     """List the bundled models."""
     from .model import load_model
@@ -158,6 +189,6 @@ def _models(options: argparse.Namespace) -> int:
         model = load_model(path, "cpu")
         default = ", the default" if name == DEFAULT_MODEL else ""
         print(f"{name}: {len(model.labels)} landmarks, {model.dims}D, {path.stat().st_size / 1e6:.1f} MB{default}")
-        for line in model.about.values():
+        for line in filter(None, map(model.about.get, ("description", "notice", "terms"))):
             print(f"  {line}")
     return 0

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from .bundled import DEFAULT_MODEL, SAMPLE_SCAN
+from .bundled import DEFAULT_MODEL, sample_scan
 from .files.atomic import write_atomically
 from .files.images import read_image, scan_name
 from .files.markups import SUFFIX
@@ -16,13 +16,14 @@ from .trails import Step
 CAVEAT = "The sample is an average of many aligned training scans. It shows the workflow, not the accuracy."
 
 
-def run_demo(folder: Path, device: str = "auto") -> str:
-    """Detect in the sample scan, write it with its markups and a picture, and say what was done."""
-    image, name = read_image(SAMPLE_SCAN), scan_name(SAMPLE_SCAN)
+def run_demo(folder: Path, model: str = DEFAULT_MODEL, device: str = "auto") -> str:
+    """Detect in a bundled model's sample scan, write it with its markups and a picture, and say what was done."""
+    sample = sample_scan(model)
+    image, name = read_image(sample), scan_name(sample)
     trail: list[Step] = []
-    found = finish(load_model(DEFAULT_MODEL, device).search(image), trail)
-    scan, markups, picture = folder / SAMPLE_SCAN.name, folder / f"{name}{SUFFIX}", folder / f"{name}.png"
+    found = finish(load_model(model, device).search(image), trail)
+    scan, markups, picture = folder / sample.name, folder / f"{name}{SUFFIX}", folder / f"{name}.png"
     found.save(markups)
-    write_atomically(scan, SAMPLE_SCAN.read_bytes())
-    draw_search(picture, image, found, trail, f"{DEFAULT_MODEL}: {found.summary()}\n{CAVEAT}")
-    return f"{found.summary()}.\nScan:      {scan}\nLandmarks: {markups}\nPicture:   {picture}\n{CAVEAT}"
+    write_atomically(scan, sample.read_bytes())
+    draw_search(picture, image, found, trail, f"{model}: {found.summary()}\n{CAVEAT}")
+    return f"{found.summary()}\nScan:      {scan}\nLandmarks: {markups}\nPicture:   {picture}\n{CAVEAT}"

@@ -31,3 +31,7 @@ class OutputError(SGMaRLError):
 
 class DeviceError(SGMaRLError):
     """The device that was asked for is not there."""
+
+
+class MeasurementError(SGMaRLError):
+    """The landmarks are not the ones that a measurement needs."""

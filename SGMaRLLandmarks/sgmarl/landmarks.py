@@ -21,10 +21,13 @@ class Landmarks:
 
     Attributes:
         points: (landmarks, dims) in LPS mm, NaN where a point is not placed.
+        statuses: For each detected point "found", "uncertain" (poorly seen) or "inferred" (outside the scan), and
+            "" for one that a person placed. Empty if none was detected.
     """
 
     labels: list[str]
     points: np.ndarray
+    statuses: list[str] = field(default_factory=list, kw_only=True)
 
     @property
     def placed(self) -> np.ndarray:
@@ -43,18 +46,21 @@ class Detection(Landmarks):
 
     Attributes:
         radii: (landmarks,) in mm. The truth lies inside 9 times in 10.
-        statuses: "found", "uncertain" (poorly seen) or "inferred" (outside the scan), for each landmark.
         height: S coordinate of the plane of 2D points, in mm.
         source: Checksums of the model and, in a batch, of the scan.
+        warning: Why the whole result is in doubt, or "". With a warning, no point is "found".
+        definitions: What the labels mean, where the model says so.
     """
 
     radii: np.ndarray
-    statuses: list[str]
     height: float = 0.0
     source: dict[str, str] = field(default_factory=dict)
+    warning: str = ""
+    definitions: dict[str, str] = field(default_factory=dict)
 
     def summary(self) -> str:
-        return ", ".join(f"{self.statuses.count(status)} {status}" for status in STATUSES)
+        counts = ", ".join(f"{self.statuses.count(status)} {status}" for status in STATUSES)
+        return f"{counts}. {self.warning}".strip()
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write a Slicer markups file. One that a person made or edited is replaced only with `overwrite`."""
@@ -65,11 +71,16 @@ class Detection(Landmarks):
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    """A labelled scan. The image is loaded on demand, so that a data set need not fit in memory."""
+    """A labelled scan. The image is loaded on demand, so that a data set need not fit in memory.
+
+    Attributes:
+        held_out: Keep it from the networks. If no case says so, some are chosen at random.
+    """
 
     name: str
     landmarks: Landmarks
     load: Callable[[], Image]
+    held_out: bool = False
 
     def points_on(self, image: Image, labels: Sequence[str]) -> np.ndarray:
         """(len(labels), dims) points, once it is plain that they belong to this image."""

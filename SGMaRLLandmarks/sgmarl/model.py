@@ -12,16 +12,18 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import torch
 
+from .anatomy.vault import settle_extremes
 from .bundled import DEFAULT_MODEL, bundled_models
 from .calibration import Calibration
 from .deepssm.shape_model import ShapeModel
 from .device import choose_device, fall_back
 from .errors import AnatomyNotFoundError, ImageError, ModelFileError, SGMaRLError
 from .image import Image
-from .landmarks import Detection
+from .landmarks import FOUND, UNCERTAIN, Detection
 from .networks import Networks
+from .population import Population
 from .search import MODES, Mode, finish, search
-from .settings import Architecture
+from .settings import COARSE, MIDDLE, Architecture
 from .tensor_file import checksum, read_tensor_file, write_tensor_file
 from .trails import Step
 
@@ -29,8 +31,8 @@ if TYPE_CHECKING:
     import SimpleITK
 
 Scan: TypeAlias = "str | os.PathLike[str] | SimpleITK.Image | Image"
-# A scan is refused only after a second, wider search for its pose.
-EFFORTS = (1, 4)
+# A scan is refused only after all these searches for its pose, each a number of probes and the scale they start at.
+ATTEMPTS = ((1, COARSE), (1, MIDDLE), (4, COARSE))
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +44,9 @@ class Model:
         calibrations: One for each mode of correction, because each errs differently.
         provenance: How it was trained. Counts and settings only: never a case's name or path.
         definitions: What a label means, where the model's maker says so.
-        about: The maker's "description" and "terms".
+        about: The maker's "description", "notice" and "terms", and the "anatomy" that a refusal names.
+        has_vault: Whether the labels are those of `head-ct`, so that the vault's extremes are measured on the bone.
+        population: The usual range of shapes, where the maker knows it.
     """
 
     labels: list[str]
@@ -51,6 +55,8 @@ class Model:
     provenance: dict[str, Any]
     definitions: dict[str, str] = field(default_factory=dict)
     about: dict[str, str] = field(default_factory=dict)
+    population: Population | None = None
+    has_vault: bool = False
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
 
     @property
@@ -88,22 +94,32 @@ class Model:
         if scan.dims != self.dims:
             raise ImageError(f"This is a {scan.dims}D image, and the model was trained on {self.dims}D images.")
         calibration = self.calibrations[mode]
-        for effort in EFFORTS:
+        for attempt in ATTEMPTS:
             try:
-                estimate = yield from search(self._on_device, scan, mode, effort)
+                estimate = yield from search(self._on_device, scan, mode, *attempt)
             except RuntimeError as error:
                 fall_back(self.device, error)
-                estimate = yield from search(self.networks, scan, mode, effort)
+                estimate = yield from search(self.networks, scan, mode, *attempt)
             if calibration.recognises(estimate):
                 break
         else:
+            anatomy = self.about.get("anatomy", "this model's anatomy")
             extent = " x ".join(f"{length:.3g}" for length in scan.size * scan.spacing)
             raise AnatomyNotFoundError(
-                f"The scan does not show this model's anatomy, or too little of it. The scan measures {extent} mm and "
+                f"The scan does not show {anatomy}, or too little of it. The scan measures {extent} mm and "
                 f"the anatomy about {self.networks.shape.extent:.3g} mm: check the model and the voxel spacing."
             )
+        if self.has_vault:
+            estimate = settle_extremes(scan, self.labels, estimate, calibration.sees(estimate))
+            yield Step(estimate.points, "navigate", 1.0, scan.height)
         radii, statuses = calibration.radii(estimate), calibration.statuses(estimate)
-        return Detection(list(self.labels), estimate.points, radii, statuses, scan.height, {"model": self.checksum})
+        warning = (
+            self.population.doubt(self.networks.shape, estimate, calibration.sees(estimate)) if self.population else ""
+        )
+        if warning:
+            statuses = [UNCERTAIN if status == FOUND else status for status in statuses]
+        notes = scan.height, {"model": self.checksum}, warning, self.definitions
+        return Detection(list(self.labels), estimate.points, radii, *notes, statuses=statuses)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         write_tensor_file(Path(path), "model", self._header(), self.networks.packed())
@@ -117,6 +133,8 @@ class Model:
             "shape": self.networks.shape.to_json(),
             "calibrations": {mode: asdict(calibration) for mode, calibration in self.calibrations.items()},
             "provenance": self.provenance,
+            "has_vault": self.has_vault,
+            "population": self.population and asdict(self.population),
         }
 
 
@@ -130,7 +148,12 @@ def load_model(name: str | os.PathLike[str] = DEFAULT_MODEL, device: str = "auto
     networks = Networks(architecture, ShapeModel.from_json(header["shape"]))
     networks.load_state_dict(tensors)
     calibrations = {mode: Calibration.from_json(values) for mode, values in header["calibrations"].items()}
-    labels, provenance = header["labels"], header["provenance"]
+    population = header.get("population")
     return Model(
-        labels, networks, calibrations, provenance, header["definitions"], header["about"], choose_device(device)
+        networks=networks,
+        calibrations=calibrations,
+        population=population and Population(**population),
+        has_vault=header.get("has_vault", False),
+        device=choose_device(device),
+        **{key: header[key] for key in ("labels", "provenance", "definitions", "about")},
     )

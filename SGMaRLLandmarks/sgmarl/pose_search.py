@@ -14,28 +14,39 @@ from .settings import COARSE, MIDDLE
 
 PROBES = 384
 SURVIVORS = (64, 32, 16, 12)
-WITNESSES = 12
+WITNESSES, NEAREST = 12, 4
 MAX_SCALE = 1.5
 
 
-def search_pose(scout: Scout, effort: int) -> Iterator[Pose]:
+def search_pose(scout: Scout, effort: int, level: int) -> Iterator[Pose]:
     """Thin many random probes down to one pose. Yields the best so far, `len(SURVIVORS) + 1` times.
 
-    Each probe's coarse patch suggests a pose. Turning the patch into that pose, and centring it on the landmarks
-    inside the scan, sharpens a right suggestion and leaves a wrong one vague.
+    Each probe's patch, at the scale `level`, suggests a pose. Turning the patch into that pose, and centring it on the
+    landmarks inside the scan, sharpens a right suggestion and leaves a wrong one vague.
     """
     shape = scout.networks.shape
     centres = scout.places(PROBES * effort)
     frames = Random(0).orientations(len(centres), centres.shape[1]).to(scout.device)
+    if shape.upright:
+        # A small part of the anatomy is hard to recognise from a random angle, and most scans are nearly upright.
+        frames[::3] = Random(1).turns(len(frames[::3]), centres.shape[1], 15).to(scout.device)
     for survivors in SURVIVORS:
-        votes = scout.look(COARSE, centres, frames)
-        poses = fit_pose(shape.mean, votes.points, 1 / votes.sigmas.square().sum(-1), MAX_SCALE)
-        vagueness = (votes.sigmas / frames.norm(dim=1)[:, None]).log().mean((1, 2))
+        votes = scout.look(level, centres, frames)
+        variances = votes.sigmas.square().sum(-1)
+        log_sigmas = (votes.sigmas / frames.norm(dim=1)[:, None]).log().mean(2)
+        if level == COARSE:
+            poses, vagueness = fit_pose(shape.mean, votes.points, 1 / variances, MAX_SCALE), log_sigmas.mean(1)
+        else:
+            # A smaller patch knows only its nearest landmarks.
+            poses = fit_pose(shape.mean, votes.points, variances**-1.5, MAX_SCALE)
+            vagueness = log_sigmas.sort(1).values[:, :NEAREST].mean(1)
         order = _distinct_first(poses.apply(shape.mean), vagueness, 0.2 * shape.size)[: survivors * effort]
         poses = Pose(*(part[order] for part in poses))
         points = poses.apply(shape.mean)
-        nearness = (-scout.overshoot(points).norm(dim=-1, keepdim=True) / (0.1 * shape.size)).softmax(1)
-        centres, frames = (nearness * points).sum(1), poses.frame
+        appeal = (
+            -scout.overshoot(points).norm(dim=-1) / (0.1 * shape.size) if level == COARSE else -4 * log_sigmas[order]
+        )
+        centres, frames = (appeal.softmax(1)[..., None] * points).sum(1), poses.frame
         centres = centres - scout.overshoot(centres)
         yield Pose(*(part[0] for part in poses))
     best = _doubt(scout, poses).argmin()

@@ -37,6 +37,7 @@ class Estimate:
         vagueness: The sharpest fine vote's σ, in mm. Large where the image does not look like the landmark.
         astray: Whether the agent ended somewhere that the shape rules out.
         inside: Whether the point is in the scan.
+        scale: Size of the whole, relative to the mean shape.
     """
 
     points: np.ndarray
@@ -44,11 +45,12 @@ class Estimate:
     vagueness: np.ndarray
     astray: np.ndarray
     inside: np.ndarray
+    scale: float = 1.0
 
 
 @torch.no_grad()
 def search(
-    networks: Networks, image: Image, mode: Mode = "deepssm", effort: int = 1
+    networks: Networks, image: Image, mode: Mode = "deepssm", effort: int = 1, start: int = COARSE
 ) -> Generator[Step, None, Estimate]:
     """Find the landmarks, yielding after every batch of patches. Nothing in it depends on the clock.
 
@@ -56,15 +58,18 @@ def search(
         mode: "least-squares" leaves out DeepSSM's network. "off" moves no point by the shape, which then only
             turns the patches and judges the result.
         effort: How many times the usual number of poses to try.
+        start: The first scale. The middle one recognises a small part of the anatomy, on which the coarse one fails.
     """
     shape, scout = networks.shape, Scout(networks, image)
     yield Step(np.tile(image.to_world((image.size - 1) / 2), (len(shape.mean), 1)), "pose", 0.1, image.height)
-    for index, pose in enumerate(search_pose(scout, effort)):
+    for index, pose in enumerate(search_pose(scout, effort, start)):
         points = pose.apply(shape.mean)
         yield Step(_to_numpy(points), "pose", 0.1 + 0.4 * (index + 1) / (len(SURVIVORS) + 1), image.height)
 
     ballots: dict[int, Votes] = {}
     for index, level in enumerate(ROUNDS):
+        if level < start:
+            continue
         progress = 0.5 + 0.5 * index / len(ROUNDS)
         step = networks.architecture.steps[level]
         # An agent whose target is out of sight is passive, and is carried by the others' votes.
@@ -96,7 +101,12 @@ def search(
     final = _to_numpy(points)
     vagueness = ballots[FINE].sigmas.norm(dim=2).amin(0)
     return Estimate(
-        final, _to_numpy(spreads), _to_numpy(vagueness), _to_numpy(correction.astray) > 0.5, image.contains(final)
+        final,
+        _to_numpy(spreads),
+        _to_numpy(vagueness),
+        _to_numpy(correction.astray) > 0.5,
+        image.contains(final),
+        float(pose.scale),
     )
 
 

@@ -49,6 +49,7 @@ class Settings:
     Attributes:
         steps: Gradient steps, unless `minutes` is set.
         minutes: Wall-clock budget, validation included. The result then depends on the machine's speed.
+        fine_step: Millimetres, for cases whose typical voxel says little, as when sharp and coarse scans are mixed.
         validation_share: Cases kept from the networks, to calibrate the radii.
         reach: Distance at which a landmark counts half in a patch's loss. Fitting far landmarks
             spends a small network on what it cannot see.
@@ -58,11 +59,13 @@ class Settings:
         any_orientation: Share of patches turned any way round.
         stretch, warp: Standard deviations of the affine and the smooth deformation.
         cut: Share of patches that lose a half-space, as at the edge of a scan.
+        cut_axis: An axis of the shape that scans usually end across. Most cuts then lie within about 25° of that.
     """
 
     steps: int = 2600
     minutes: float | None = None
     seed: int = 0
+    fine_step: float | None = None
     validation_share: float = 0.15
     batch: int = 192
     learning_rate: float = 0.02
@@ -79,6 +82,7 @@ class Settings:
     stretch: float = 0.05
     warp: float = 0.25
     cut: float = 0.4
+    cut_axis: int | None = None
 
     def __post_init__(self) -> None:
         if self.steps < 1:

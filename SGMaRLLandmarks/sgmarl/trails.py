@@ -40,8 +40,8 @@ def segments(trail: Sequence[Step]) -> dict[Phase, np.ndarray]:
 
     The pose search is one move, to its latest hypothesis: no agent travels between the ones that it discards.
     """
-    kept = [*trail[:1], *[step for step in trail[1:] if step.phase == "pose"][-1:]]
-    kept += [step for step in trail[1:] if step.phase != "pose"]
+    latest = max((index for index, step in enumerate(trail) if step.phase == "pose"), default=0)
+    kept = [*trail[: min(latest, 1)], *trail[latest:]]
     moves: dict[Phase, list[np.ndarray]] = {}
     for before, after in pairwise(kept):
         moves.setdefault(after.phase, []).append(np.stack([before.points, after.points], 1))

@@ -7,19 +7,21 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from . import __version__
+from .calibration import Calibration
 from .checkpoint import Checkpoint
 from .deepmaq.environment import Environment
-from .deepssm.shape_model import fit_shape_model
+from .deepssm.shape_model import ShapeModel, fit_shape_model
 from .device import choose_device, fall_back, repeatable
 from .errors import DatasetError
 from .landmarks import Case
 from .model import Model
 from .networks import Networks
-from .search import finish, search
+from .search import Mode, finish, search
 from .settings import Architecture, Settings
 from .trainer import Trainer
 from .training_set import TrainingSet
@@ -58,26 +60,34 @@ def train_on_cases(
     checkpoint_path: Path | None = None,
     resumed: Checkpoint | None = None,
     report: Callable[[Progress], None] | None = None,
+    shape: ShapeModel | None = None,
 ) -> Model:
-    """Train a model. With the same cases, seed and number of steps, a machine gives the same model, resumed or not."""
+    """Train a model. With the same cases, seed and number of steps, a machine gives the same model, resumed or not.
+
+    Args:
+        shape: A shape model, in the order of the cases' labels. By default it is fitted to the training cases.
+    """
     started, chosen = time.monotonic(), choose_device(device)
     data = TrainingSet(cases, settings)
     if resumed and resumed.fingerprint != data.fingerprint:
         raise DatasetError(
             f"The scans or landmarks have changed since {checkpoint_path} was written, so it cannot be resumed."
         )
+    shape = shape or fit_shape_model(data.points[data.training])
     run = _Run(
-        data, settings, resumed or Checkpoint(data.fingerprint, asdict(settings)), checkpoint_path, report, started
+        data,
+        shape,
+        settings,
+        resumed or Checkpoint(data.fingerprint, asdict(settings)),
+        checkpoint_path,
+        report,
+        started,
     )
     try:
-        networks = run.learn(chosen)
+        networks, calibrations, errors = run.finish(chosen)
     except RuntimeError as error:
         chosen = fall_back(chosen, error)
-        networks = run.learn(chosen)
-
-    logger.info("Calibrating on %d cases that the networks have not seen.", len(data.validation))
-    networks.load_state_dict(networks.packed())
-    calibrations, errors = validate(networks, data.scans(data.validation))
+        networks, calibrations, errors = run.finish(chosen)
     provenance = {
         "version": __version__,
         "preset": "fast",
@@ -96,6 +106,7 @@ class _Run:
     def __init__(
         self,
         data: TrainingSet,
+        shape: ShapeModel,
         settings: Settings,
         last: Checkpoint,
         path: Path | None,
@@ -104,9 +115,9 @@ class _Run:
     ) -> None:
         self.data, self.settings, self.last, self.path, self.report = data, settings, last, path, report
         self.started = started - last.seconds
-        self.shape = fit_shape_model(data.points[data.training])
+        self.shape = shape
         _, landmarks, dims = data.points.shape
-        self.architecture = Architecture.derive(dims, landmarks, self.shape.extent, data.spacing)
+        self.architecture = Architecture.derive(dims, landmarks, self.shape.extent, settings.fine_step or data.spacing)
         logger.info(
             "%d landmarks in %dD. %d cases to train on, %d to validate. Steps of %s mm. Mirroring is %s.",
             *(landmarks, dims, len(data.training), len(data.validation)),
@@ -118,7 +129,14 @@ class _Run:
     def seconds(self) -> float:
         return time.monotonic() - self.started
 
-    def learn(self, device: torch.device) -> Networks:
+    def finish(self, device: torch.device) -> tuple[Networks, dict[Mode, Calibration], dict[str, Any]]:
+        """Learn, round the weights as their file will, and validate them so."""
+        networks = self._learn(device)
+        networks.load_state_dict(networks.packed())
+        logger.info("Calibrating on %d cases that the networks have not seen.", len(self.data.validation))
+        return networks, *validate(networks, self.data.scans(self.data.validation))
+
+    def _learn(self, device: torch.device) -> Networks:
         """Train from the last checkpoint to the end of the budget."""
         settings = self.settings
         networks = Networks(self.architecture, self.shape, settings.seed).move(device)

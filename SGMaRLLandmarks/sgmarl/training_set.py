@@ -75,8 +75,8 @@ class TrainingSet:
         unlabelled = [self.labels[index] for index in np.flatnonzero(~supervised.any(0))]
         if unlabelled:
             raise DatasetError(f"No case has {', '.join(map(repr, unlabelled))} placed inside its image.")
-        wanted = int(np.clip(round(len(supervised) * settings.validation_share), 1, MAX_VALIDATION))
-        kept = np.ones(len(supervised), bool)
+        kept = ~np.array([case.held_out for case in self.cases])
+        wanted = int(np.clip(round(len(kept) * settings.validation_share), 1, MAX_VALIDATION)) if kept.all() else 0
         for index in np.random.default_rng(settings.seed).permutation(len(supervised)):
             if (~kept).sum() < wanted and (supervised[kept].sum(0) > supervised[index]).all():
                 kept[index] = False

@@ -11,7 +11,7 @@ import vtk
 from PySide6 import QtCore, QtTest, QtUiTools, QtWidgets
 
 from . import python_qt
-from .node_combo_box import qMRMLNodeComboBox
+from .mrml_widgets import qMRMLNodeComboBox, qMRMLTableView
 from .python_qt import swallowing, unwrap, wrap
 from .views import SliceView, ThreeDView
 
@@ -93,7 +93,7 @@ class Application:
         from SGMaRLLandmarks import SGMaRLLandmarksWidget
 
         panel = QtWidgets.QWidget()
-        panel.setFixedWidth(370)
+        panel.setFixedWidth(560)
         QtWidgets.QVBoxLayout(panel)
         for earlier in self.panels:
             earlier.hide()
@@ -129,6 +129,7 @@ class Application:
 def _load_ui(path):
     loader = QtUiTools.QUiLoader()
     loader.registerCustomWidget(qMRMLNodeComboBox)
+    loader.registerCustomWidget(qMRMLTableView)
     return wrap(loader.load(path))
 
 

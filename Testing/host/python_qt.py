@@ -2,7 +2,6 @@
 
 import inspect
 import types
-from typing import ClassVar
 
 from PySide6 import QtCore, QtWidgets
 
@@ -29,8 +28,6 @@ def unwrap(value):
 
 
 class Signal:
-    relays: ClassVar[dict] = {}
-
     def __init__(self, signal, count=None):
         self.signal, self.count = signal, count
 
@@ -42,11 +39,7 @@ class Signal:
             raise TypeError(f"{slot} needs more arguments than the signal has")
         guarded = swallowing(slot)
         relay = (lambda value: guarded(wrap(value))) if parameters else (lambda: guarded())
-        self.relays[slot] = relay
         self.signal.connect(relay)
-
-    def disconnect(self, slot):
-        self.signal.disconnect(self.relays.pop(slot))
 
 
 class Wrapper:

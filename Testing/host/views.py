@@ -59,7 +59,7 @@ class ThreeDView(View):
             node, slicer.vtkMRMLThreeDViewDisplayableManagerFactory.GetInstance(), managers, application_logic
         )
 
-    def look_at(self, volume, direction=(1, 0.7, 0.6)):
+    def look_at(self, volume, direction=(1, 0.9, 0.15)):
         self.node.SetBoxVisible(False)
         self.node.SetAxisLabelsVisible(False)
         self.node.SetBackgroundColor(0.05, 0.05, 0.08)
@@ -68,7 +68,7 @@ class ThreeDView(View):
         volume.GetRASBounds(bounds)
         centre, camera = bounds.reshape(3, 2).mean(1), self.renderer.GetActiveCamera()
         camera.SetFocalPoint(centre)
-        camera.SetPosition(centre + np.array(direction) * 1.05 * np.ptp(bounds.reshape(3, 2), axis=1).max())
+        camera.SetPosition(centre + np.array(direction) * 1.3 * np.ptp(bounds.reshape(3, 2), axis=1).max())
         camera.SetViewUp(0, 0, 1)
         self.renderer.ResetCameraClippingRange(bounds)
 

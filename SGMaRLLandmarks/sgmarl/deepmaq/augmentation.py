@@ -43,11 +43,20 @@ class Warp(NamedTuple):
         return guess
 
 
-def random_cut(offsets: Tensor, count: int, patch: int, share: float, random: Random) -> Tensor:
-    """(count, samples) flags of what is left when `share` of the patches lose a half-space."""
+def random_cut(
+    offsets: Tensor, count: int, patch: int, share: float, random: Random, across: Tensor | None = None
+) -> Tensor:
+    """(count, samples) flags of what is left when `share` of the patches lose a half-space.
+
+    Args:
+        across: (count, dims) unit vectors that the cuts face roughly along or against. By default they face any way.
+    """
     distances = random.uniform(count, low=-0.15 * patch, high=0.5 * patch)
     distances = torch.where(random.chance(share, count), distances, math.inf)
-    return before_planes(offsets, random.directions(count, len(offsets)), distances)
+    normals = random.directions(count, len(offsets))
+    if across is not None:
+        normals = torch.nn.functional.normalize(across * random.normal(count, 1).sign() + 0.4 * normals, dim=1)
+    return before_planes(offsets, normals, distances)
 
 
 def vary_appearance(values: Tensor, dims: int, patch: int, random: Random) -> Tensor:

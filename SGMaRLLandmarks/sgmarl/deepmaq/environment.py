@@ -130,7 +130,7 @@ class Environment:
                 inside &= before_planes(self.offsets, normal @ frames, edge - positions @ normal)
                 offsets, sigmas = network(values, inside)
                 ballots.append(Votes.cast(positions, frames, offsets, sigmas))
-                greedy = offsets[torch.arange(len(agents)), agents]
+                greedy = offsets[torch.arange(len(agents), device=self.device), agents]
                 exploring = random.chance(epsilon, len(agents))
                 steps = step_actions(dims, self.device)[random.integers(2 * dims, len(agents))] * self.unit
                 positions = positions + torch.where(exploring[:, None], steps, greedy) @ frame.T
@@ -163,7 +163,8 @@ class Environment:
 
         values, inside = sample_patches(self.levels[level], scans, centres, frames, warp.apply(self.offsets))
         values = vary_appearance(values, dims, patch, random)
-        inside &= random_cut(self.offsets, count, patch, settings.cut, random)
+        across = None if settings.cut_axis is None else turns[:, settings.cut_axis]
+        inside &= random_cut(self.offsets, count, patch, settings.cut, random, across)
         inside &= random_cut(self.offsets, count, patch, settings.cut / 4, random)
         # Some scans are blanked beyond their field of view, so that the edge lies inside the image.
         values *= random_cut(self.offsets, count, patch, settings.cut / 5, random)

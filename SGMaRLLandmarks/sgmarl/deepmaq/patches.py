@@ -87,9 +87,10 @@ def sample_patches(
     inside = (indices - (low + high) / 2).abs_().sub_((high - low) / 2).amax(1) <= 0
     grid = torch.minimum(indices.clamp_(min=0), level.last[scans, :, None])
     grid.mul_(level.grid_scale[:, None]).add_(level.grid_shift[scans, :, None])
-    # grid_sample spreads only its batch over CPU threads, and an expanded view costs no copy.
-    values = level.values.expand(agents, 1, *level.values.shape)
-    grid = grid.mT.reshape(agents, *[1] * (dims - 1), -1, dims)
+    # grid_sample spreads only its batch over CPU threads, where an expanded view costs no copy. cuDNN would copy it.
+    batch = agents if centres.is_cpu else 1
+    values = level.values.expand(batch, 1, *level.values.shape)
+    grid = grid.mT.reshape(batch, *[1] * (dims - 1), -1, dims)
     return torch.nn.functional.grid_sample(values, grid, align_corners=True).view(agents, -1), inside
 
 

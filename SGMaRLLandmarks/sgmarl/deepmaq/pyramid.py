@@ -45,16 +45,29 @@ def shrink(image: Image, step: float, window: tuple[float, float] = (0.0, 1.0)) 
     """
     factors = np.clip(np.floor(step / image.spacing + 0.25), 1, image.size // 2).astype(int)
     kernel = [int(factor) for factor in factors[::-1]]
-    pool = torch.nn.functional.avg_pool3d if image.dims == 3 else torch.nn.functional.avg_pool2d
     result = torch.empty([math.ceil(size / factor) for size, factor in zip(image.voxels.shape, kernel, strict=True)])
     rows = max(1, SLAB_VOXELS // (image.voxels[0].size * kernel[0]))
     for row in range(0, len(result), rows):
         slab = torch.from_numpy(image.voxels[row * kernel[0] : (row + rows) * kernel[0]].astype(np.float32))
-        slab.sub_(window[0]).div_(window[1] - window[0]).nan_to_num_(0.0).clamp_(0, BRIGHTEST)
-        if max(kernel) > 1:
-            slab = pool(slab[None], [min(kernel[0], len(slab)), *kernel[1:]], ceil_mode=True)[0]
-        result[row : row + rows] = slab
+        if image.voxels.dtype.kind == "f":
+            slab.nan_to_num_(window[0])
+        slab.clamp_(window[0], window[0] + BRIGHTEST * (window[1] - window[0]))
+        for axis, factor in enumerate(kernel):
+            slab = _average(slab.movedim(axis, 0), factor).movedim(0, axis)
+        result[row : row + rows] = slab.sub_(window[0]).div_(window[1] - window[0])
     return Image(result.numpy(), image.axes * factors, image.to_world((factors - 1) / 2), image.height)
+
+
+def _average(values: torch.Tensor, factor: int) -> torch.Tensor:
+    """Mean of each `factor` rows, the last few included. Several times as fast as torch's pooling in 3D."""
+    if factor == 1:
+        return values
+    total = values[::factor].clone()
+    for offset in range(1, factor):
+        part = values[offset::factor]
+        total[: len(part)] += part
+    total[-1] *= factor / ((len(values) - 1) % factor + 1)
+    return total.div_(factor)
 
 
 def build_pyramid(image: Image, steps: Sequence[float]) -> list[Image]:

@@ -23,15 +23,17 @@ class ShapeModel:
     """A shape is `mean + b @ modes`, with b standard normal, and each point may miss that by its `slack`.
 
     Attributes:
-        mean: (landmarks, dims) in mm, centred, along its principal axes.
+        mean: (landmarks, dims) in mm, centred.
         modes: (modes, landmarks, dims) in mm for one standard deviation.
         slack: (landmarks, dims) standard deviation, in mm, of what the modes leave unexplained.
+        upright: Whether the axes are those of LPS in a typical scan.
     """
 
     mean: Tensor
     modes: Tensor
     slack: Tensor
     symmetry: Symmetry | None
+    upright: bool = False
 
     @cached_property
     def size(self) -> float:
@@ -59,7 +61,7 @@ class ShapeModel:
 
     def to(self, device: torch.device) -> ShapeModel:
         symmetry = self.symmetry and Symmetry(*(tensor.to(device) for tensor in self.symmetry))
-        return ShapeModel(self.mean.to(device), self.modes.to(device), self.slack.to(device), symmetry)
+        return ShapeModel(self.mean.to(device), self.modes.to(device), self.slack.to(device), symmetry, self.upright)
 
     def to_json(self) -> dict[str, Any]:
         def rounded(tensor: Tensor) -> Any:
@@ -74,18 +76,28 @@ class ShapeModel:
             "modes": rounded(self.modes),
             "slack": rounded(self.slack),
             "symmetry": symmetry,
+            "upright": self.upright,
         }
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> ShapeModel:
         mirror = data["symmetry"]
         symmetry = mirror and Symmetry(torch.tensor(mirror["reflection"]), torch.tensor(mirror["partners"]))
-        return cls(torch.tensor(data["mean"]), torch.tensor(data["modes"]), torch.tensor(data["slack"]), symmetry)
+        mean, modes, slack = (torch.tensor(data[key]) for key in ("mean", "modes", "slack"))
+        return cls(mean, modes, slack, symmetry, data.get("upright", False))
 
 
-def fit_shape_model(shapes: np.ndarray) -> ShapeModel:
-    """Learn from (cases, landmarks, dims) points in mm, NaN where not labelled. No case need be complete."""
+def fit_shape_model(shapes: np.ndarray, orientation: np.ndarray | None = None) -> ShapeModel:
+    """Learn from (cases, landmarks, dims) points in mm, NaN where not labelled. No case need be complete.
+
+    Args:
+        orientation: A (landmarks, dims) shape as it lies in a typical scan. The model takes its axes, instead of
+            its own principal axes.
+    """
     mean, aligned = _align(torch.tensor(shapes, dtype=torch.float64))
+    if orientation is not None:
+        rotation = fit_pose(mean, torch.tensor(orientation), torch.ones_like(mean[:, 0])).rotation
+        mean, aligned = mean @ rotation.T, aligned @ rotation.T
     symmetry = find_symmetry(mean)
     deviations = aligned - mean
     if symmetry is not None:
@@ -96,7 +108,7 @@ def fit_shape_model(shapes: np.ndarray) -> ShapeModel:
     # Probabilistic PCA: the mean of the dropped variances is noise, and is present along the kept directions too.
     modes = (directions[:, -kept:] * (variances[-kept:] - variances[:-kept].mean()).sqrt()).T.flip(0)
     slack = (covariance.diagonal() - modes.square().sum(0)).sqrt()
-    model = ShapeModel(mean, modes.reshape(kept, *mean.shape), slack.view_as(mean), symmetry)
+    model = ShapeModel(mean, modes.reshape(kept, *mean.shape), slack.view_as(mean), symmetry, orientation is not None)
     # Rounded as in its file, so that a model gives the same answers before and after it is saved.
     return ShapeModel.from_json(model.to_json())
 

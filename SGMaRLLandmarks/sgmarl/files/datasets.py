@@ -11,8 +11,8 @@ from pathlib import Path
 
 from ..errors import DatasetError
 from ..landmarks import Case
-from .images import find_scans, read_image, walk
-from .markups import SUFFIX, read_landmarks
+from .images import find_scans, read_image
+from .markups import SUFFIX, find_markups, read_landmarks
 
 logger = logging.getLogger(__name__)
 
@@ -25,8 +25,7 @@ def read_cases(folder: str | os.PathLike[str]) -> list[Case]:
     scans = defaultdict(list)
     for scan in find_scans(root):
         scans[scan.name.as_posix().casefold()].append(scan.path)
-    markups = [file for _, files in walk(root) for file in files if file.name.lower().endswith(SUFFIX)]
-    names = {file: file.relative_to(root).as_posix()[: -len(SUFFIX)] for file in markups}
+    names = {file: file.relative_to(root).as_posix()[: -len(SUFFIX)] for file in find_markups(root)}
     if not names:
         found = "no landmark files" if scans else "no images and no landmark files"
         raise DatasetError(f"{root} holds {found}. Each image NAME.nii.gz, NAME.nrrd, ... needs its NAME{SUFFIX}.")

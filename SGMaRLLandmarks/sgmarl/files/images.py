@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +11,7 @@ import SimpleITK as sitk
 from ..errors import ImageError
 from ..image import Image
 from .dicom import is_dicom, read_series
+from .folders import walk
 from .itk import from_simpleitk, read_file
 
 SUFFIXES = (".nii.gz", ".nii", ".nrrd", ".nhdr", ".mha", ".mhd", ".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp")
@@ -59,14 +59,8 @@ def find_scans(root: Path) -> list[ScanFile]:
     for folder, files in walk(root):
         place = folder.relative_to(root)
         images = [file for file in files if file.name.lower().endswith(SUFFIXES)]
-        scans += [ScanFile(place / scan_name(file), file) for file in images]
+        label_maps = {f"{scan_name(file)}_seg" for file in images}
+        scans += [ScanFile(place / scan_name(file), file) for file in images if scan_name(file) not in label_maps]
         if any(is_dicom(file) for file in set(files) - set(images)):
             scans.append(ScanFile(place if place.name else Path(root.resolve().name), folder))
     return scans
-
-
-def walk(root: Path) -> Iterator[tuple[Path, list[Path]]]:
-    """Each folder with its files, in order, and without hidden ones such as the `._NAME` that macOS leaves."""
-    for folder, folders, files in os.walk(root):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        yield Path(folder), [Path(folder, name) for name in sorted(files) if not name.startswith(".")]

@@ -18,6 +18,7 @@ import numpy as np
 from ..errors import LandmarkFileError, OutputError
 from ..landmarks import FOUND, INFERRED, UNCERTAIN, Detection, Landmarks, flip_ras_lps, in_space
 from .atomic import write_atomically
+from .folders import walk
 
 SUFFIX = ".mrk.json"
 SCHEMA = (
@@ -31,15 +32,33 @@ GLYPH_SCALE, TEXT_SCALE = 2.0, 2.5
 NOTES = {FOUND: "", UNCERTAIN: " (check it)", INFERRED: " (outside the scan)"}
 
 
-def describe(status: str, radius: float) -> str:
-    """A control point's description."""
-    return f"{status}{NOTES[status]}, 90% radius {radius:.3f} mm"
+def descriptions_of(found: Detection) -> list[str]:
+    """What each control point says of itself."""
+    rows = zip(found.labels, found.statuses, found.radii, strict=True)
+    return [
+        " ".join(
+            filter(
+                None,
+                [f"{status}{NOTES[status]}, 90% radius {radius:.3f} mm.", found.warning, found.definitions.get(label)],
+            )
+        )
+        for label, status, radius in rows
+    ]
 
 
 def parse_description(description: str) -> tuple[str, float] | None:
-    """The status and the radius that `describe` wrote, if it did."""
+    """The status and the radius that `descriptions_of` wrote, if it did."""
     match = re.match(rf"({'|'.join(NOTES)})\b.*90% radius (\d+\.\d+) mm", description)
     return (match[1], float(match[2])) if match else None
+
+
+def status_in(description: str) -> str:
+    return (parse_description(description) or ("",))[0]
+
+
+def find_markups(root: Path) -> list[Path]:
+    """The markups files in and below a folder."""
+    return [file for _, files in walk(root) for file in files if file.name.lower().endswith(SUFFIX)]
 
 
 def read_landmarks(path: str | os.PathLike[str]) -> Landmarks:
@@ -75,7 +94,11 @@ def read_markups(path: Path) -> tuple[Landmarks, list[str], dict[str, str]]:
                 f"{path}: the label {label!r} appears twice (points {rows[label]} and {row}). Rename one."
             )
     untouched = source.get("markups") == _checksum(document["markups"])
-    return Landmarks(labels, points), descriptions, source if untouched else {}
+    return (
+        Landmarks(labels, points, statuses=list(map(status_in, descriptions))),
+        descriptions,
+        source if untouched else {},
+    )
 
 
 def _positions(markup: dict[str, Any]) -> np.ndarray:
@@ -110,20 +133,24 @@ def write_detection(detection: Detection, path: str | os.PathLike[str], overwrit
     if not overwrite and path.is_file() and path.stat().st_size and not _is_untouched(path):
         raise OutputError(f"{path} was made or edited by someone. Choose another name, or ask to overwrite it.")
     rows = zip(
-        detection.labels, in_space(detection.points, detection.height), detection.statuses, detection.radii, strict=True
+        detection.labels,
+        in_space(detection.points, detection.height),
+        detection.statuses,
+        descriptions_of(detection),
+        strict=True,
     )
     controls = [
         {
             "id": str(number),
             "label": label,
-            "description": describe(status, radius),
+            "description": description,
             "position": point.tolist(),
             "selected": status == FOUND,
             "locked": False,
             "visibility": True,
             "positionStatus": "defined",
         }
-        for number, (label, point, status, radius) in enumerate(rows, 1)
+        for number, (label, point, status, description) in enumerate(rows, 1)
     ]
     display = {
         "color": DOUBT_COLOUR,

@@ -11,6 +11,7 @@ import numpy as np
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.patheffects import withStroke
 
 from ..image import Image
 from ..landmarks import FOUND, INFERRED, UNCERTAIN, Detection
@@ -18,6 +19,7 @@ from ..trails import PHASE_COLOURS, PHASE_NAMES, Step, segments
 from .atomic import write_atomically
 from .markups import DOUBT_COLOUR, FOUND_COLOUR
 
+OUTLINE = [withStroke(linewidth=1.8, foreground="black")]
 MARKERS: dict[str, dict[str, Any]] = {
     FOUND: {"marker": "o", "color": FOUND_COLOUR},
     UNCERTAIN: {"marker": "^", "color": DOUBT_COLOUR},
@@ -37,7 +39,7 @@ def draw_search(path: Path, image: Image, found: Detection, trail: Sequence[Step
         projection = image.voxels.T.max(hidden)
         aspect = image.spacing[plane[1]] / image.spacing[plane[0]]
         origin = "lower" if plane[1] == 2 else "upper"
-        panel.imshow(projection.T, cmap="gray", aspect=aspect, origin=origin)
+        panel.imshow(projection.T, cmap="gray", vmin=np.nanmean(projection), aspect=aspect, origin=origin)
         for phase, lines in segments(trail).items():
             projected = list(image.to_index(lines)[..., plane])
             panel.add_collection(
@@ -47,7 +49,14 @@ def draw_search(path: Path, image: Image, found: Detection, trail: Sequence[Step
             panel.plot(*points[np.array(found.statuses) == status][:, plane].T, linestyle="", markersize=5, **style)
         for label, point in zip(found.labels, points[:, plane], strict=True):
             panel.annotate(
-                label, point, xytext=(4, 3), textcoords="offset points", color="white", size=7, parse_math=False
+                label,
+                point,
+                xytext=(4, 3),
+                textcoords="offset points",
+                color="white",
+                size=7,
+                parse_math=False,
+                path_effects=OUTLINE,
             )
         panel.set_axis_off()
     keys = [Line2D([], [], linestyle="", label=status, **style) for status, style in MARKERS.items()]

@@ -1,12 +1,12 @@
-"""The one qMRML widget that the panel uses."""
+"""The qMRML widgets that the panel uses."""
 
-from PySide6 import QtCore, QtWidgets
+from PySide6 import QtCore, QtGui, QtWidgets
 
 from .python_qt import swallowing
 
 
 class qMRMLNodeComboBox(QtWidgets.QWidget):
-    """Like the real one, it selects the first node that appears, and moves on when the current one is removed."""
+    """Like the real one, it selects the first node that appears unless it may be empty, and skips hidden nodes."""
 
     currentNodeChanged = QtCore.Signal(object)
 
@@ -35,10 +35,13 @@ class qMRMLNodeComboBox(QtWidgets.QWidget):
 
     def _refresh(self):
         nodes = [node for node in self._scene.GetNodes() if node.GetClassName() in self.property("nodeTypes")]
+        nodes = [node for node in nodes if not node.GetHideFromEditors()]
         self._box.clear()
+        if self.property("noneEnabled"):
+            self._box.addItem("None", "")
         for node in nodes:
             self._box.addItem(node.GetName(), node.GetID())
-        known = [node.GetID() for node in nodes]
+        known = [self._box.itemData(index) for index in range(self._box.count())]
         self._select(self._current if self._current in known else next(iter(known), ""))
 
     def _select(self, node_id):
@@ -46,3 +49,19 @@ class qMRMLNodeComboBox(QtWidgets.QWidget):
         if node_id != self._current:
             self._current = node_id
             self.currentNodeChanged.emit(self.currentNode())
+
+
+class qMRMLTableView(QtWidgets.QTableView):
+    def setMRMLScene(self, scene):
+        self.verticalHeader().hide()
+        self.verticalHeader().setDefaultSectionSize(21)
+
+    def setMRMLTableNode(self, node):
+        model = QtGui.QStandardItemModel(self)
+        if node is not None:
+            columns = range(node.GetNumberOfColumns())
+            model.setHorizontalHeaderLabels([node.GetColumnName(column) for column in columns])
+            for row in range(node.GetNumberOfRows()):
+                model.appendRow([QtGui.QStandardItem(node.GetCellText(row, column)) for column in columns])
+        self.setModel(model)
+        self.resizeColumnsToContents()

@@ -1,0 +1,116 @@
+import numpy as np
+import pytest
+
+import sgmarl
+from phantoms import SKULL
+from sgmarl import Image
+from sgmarl.anatomy.vault import settle_extremes
+from sgmarl.bundled import bundled_models, sample_scan
+from sgmarl.errors import AnatomyNotFoundError
+from sgmarl.files.images import read_image
+from sgmarl.files.markups import read_markups
+from sgmarl.randomness import Random
+from sgmarl.search import Estimate
+
+JAW = ["B", "Pog", "Gn", "Me", "Go_L", "Go_R"]
+
+
+def moves(first, second):
+    return np.linalg.norm(first - second, axis=1)
+
+
+def test_the_default_model_has_the_protocols_landmarks_and_their_definitions(model):
+    assert set(model.labels) == set(model.definitions) == set(SKULL)
+    assert bundled_models()["head-ct"].stat().st_size < 15e6
+
+
+def test_the_average_head_is_an_ordinary_adult_with_left_on_the_left(detection):
+    assert not detection.warning and all(item.is_usual for item in sgmarl.measure(detection).measurements.values())
+    assert all(
+        (point[0] > 0) == (label[-1] == "L")
+        for label, point in zip(detection.labels, detection.points, strict=True)
+        if "_" in label
+    )
+
+
+def test_a_radius_includes_the_labels_own_error(model, detection):
+    own = np.array(model.calibrations["deepssm"].label_radii)
+    assert own.min() > 0.5 and (detection.radii > own).all()
+
+
+def test_the_points_follow_a_turned_head(model, sample, detection):
+    rotation = Random(1).orientations(1, 3)[0].double().numpy()
+    found = model.detect(Image(sample.voxels, rotation @ sample.axes, rotation @ sample.origin))
+    assert moves(found.points, detection.points @ rotation.T).mean() < 1
+
+
+@pytest.mark.parametrize("scale", [lambda hu: hu + 1024, lambda hu: 0.6 * hu + 1000])
+def test_offset_and_cone_beam_intensities_give_the_same_points(model, sample, detection, scale):
+    assert (
+        moves(model.detect(Image(scale(sample.voxels), sample.axes, sample.origin)).points, detection.points).max()
+        < 0.1
+    )
+
+
+def test_the_jaw_is_inferred_from_the_upper_half_and_its_measurements_say_so(model, sample, detection):
+    edge = sample.to_index(detection.points_of(["Po_L"])[0] - [0, 0, 6])[2]
+    found = model.detect(sample.crop([0, 0, edge], sample.size))
+    assert {found.statuses[found.labels.index(label)] for label in JAW} == {"inferred"}
+    assert moves(found.points_of(JAW), detection.points_of(JAW)).mean() < 10
+    result = sgmarl.measure(found)
+    assert result["Bigonial breadth"].caveat == "inferred: Go_L, Go_R" and result["Cranial length"].caveat == ""
+
+
+def test_a_child_sized_head_is_flagged_as_a_whole_also_in_its_file(model, sample, tmp_path):
+    found = model.detect(Image(sample.voxels, 0.76 * sample.axes, sample.origin))
+    assert "outside the range of adults" in found.summary() and "found" not in found.statuses
+    found.save(tmp_path / "child.mrk.json")
+    assert all(found.warning in description for description in read_markups(tmp_path / "child.mrk.json")[1])
+
+
+def test_a_head_of_ordinary_size_and_extraordinary_shape_is_flagged(model, sample):
+    found = model.detect(Image(sample.voxels, sample.axes * [0.8, 1.22, 1], sample.origin))
+    assert "shape is outside the range" in found.warning
+
+
+def test_noise_a_mouse_and_a_head_with_dark_bone_are_refused(model, sample):
+    noise = np.random.default_rng(0).normal(size=sample.voxels.shape)
+    like_mri = np.interp(sample.voxels, [-1000, -100, 40, 100, 400], [0, 900, 650, 500, 40])
+    for image in (
+        read_image(sample_scan("mouse-skull")),
+        *(Image(voxels, sample.axes, sample.origin) for voxels in (noise, like_mri)),
+    ):
+        with pytest.raises(AnatomyNotFoundError, match="an adult's head in CT"):
+            model.detect(image)
+
+
+@pytest.mark.data
+def test_the_jaw_points_lie_on_the_clinical_mandible_contours(data, model):
+    gaps = []
+    for path in sorted(data.glob("head_ct_radiotherapy/test/*_seg.nii.gz")):
+        contours, found = read_image(path), model.detect(str(path).replace("_seg", ""))
+        offsets = abs(contours.to_index(found.points_of(JAW))[:, None] - np.argwhere(contours.voxels.T == 1))
+        gaps += np.linalg.norm((offsets - 0.5).clip(0) * contours.spacing, axis=2).min(1).tolist()
+        assert found.points_of(["Go_L"])[0, 0] > found.points_of(["Go_R"])[0, 0]
+    assert len(gaps) == 78 and np.mean(np.array(gaps) <= 4) >= 0.97
+
+
+@pytest.mark.data
+def test_a_real_heart_is_refused(data, model):
+    with pytest.raises(AnatomyNotFoundError):
+        model.detect(min(data.glob("cardiac_mri/test/*[0-9].nii.gz")))
+
+
+def test_the_vaults_extremes_are_measured_on_the_bone_and_doubted_beside_a_cut():
+    centre, radii = np.array([0, 10, 45]), np.array([70, 90, 75])
+    places = np.stack(np.indices((130, 150, 130))[::-1], -1) * 1.5 + [-97, -100, -50]
+    inside = (1 - np.linalg.norm((places - centre) / radii, axis=-1)) * 75
+    head = Image(30 + 1200 * np.clip(1 - abs(inside - 3) / 3.8, 0, 1), 1.5 * np.eye(3), places[0, 0, 0])
+    truth = {"V": (0, 10, 120), "Eu_L": (70, 10, 45), "Eu_R": (-70, 10, 45)}
+    rough = np.array(list({**SKULL, "V": (0, -8, 118), "Eu_L": (69, 22, 53), "Eu_R": (-69, 0, 37)}.values()), float)
+    rows, everywhere = [list(SKULL).index(label) for label in truth], np.ones(37, bool)
+    estimate = Estimate(rough, np.ones(37), np.ones(37), ~everywhere, everywhere)
+    settled = settle_extremes(head, list(SKULL), estimate, everywhere)
+    assert moves(settled.points[rows], list(truth.values())).max() < 1.5 and settled.spreads[rows].max() < 4
+    cut = settle_extremes(head.crop(np.zeros(3), [130, 150, 66]), list(SKULL), estimate, everywhere)
+    assert cut.spreads[rows].min() > 8
