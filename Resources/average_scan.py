@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from sgmarl import Image
-from sgmarl.deepmaq.patches import Level, field_of_view, sample_patches
+from sgmarl.deepmaq.patches import sample_image
 from sgmarl.files.itk import to_simpleitk
 from sgmarl.geometry import fit_pose
 
@@ -33,11 +33,10 @@ def average_scan(scans: Iterable[tuple[Image, np.ndarray]], mean: Tensor, spacin
     for image, labelled in scans:
         points = torch.tensor(labelled, dtype=torch.float32)
         pose = fit_pose(mean, points, points.isfinite().all(1).float())
-        offsets = (grid + influence @ (pose.undo(points) - mean).nan_to_num()).T
-        level = Level([image], [field_of_view(image)], torch.device("cpu"))
-        values, inside = sample_patches(level, torch.tensor([0]), pose.shift, pose.frame[None], offsets)
-        total += (values * inside)[0]
-        count += inside[0]
+        places = pose.apply(grid + influence @ (pose.undo(points) - mean).nan_to_num())
+        values, inside = sample_image(image, places.T)
+        total += values * inside
+        count += inside
     average = (total / count.clamp(min=FEWEST) * (count >= FEWEST / 2)).view([len(axis) for axis in axes[::-1]])
     return Image(average.numpy(), np.eye(3) * spacing, low.double().numpy())
 

@@ -7,7 +7,7 @@ from scipy import ndimage
 from protocol import INDEX
 from rules import frankfort_axes
 from sgmarl import Image
-from sgmarl.deepmaq.patches import Level, field_of_view, sample_patches
+from sgmarl.deepmaq.patches import sample_image
 
 AIR = -1000.0
 SPACING = 1.2
@@ -20,13 +20,10 @@ def smooth_noise(shape: tuple[int, ...], voxels: float, random: Generator) -> np
     return 1.8 * torch.nn.functional.interpolate(knots[None, None], shape, mode="trilinear")[0, 0].numpy()
 
 
-def sample_at(image: Image, places: torch.Tensor, outside: float) -> tuple[np.ndarray, np.ndarray]:
-    """Values at (3, n) LPS places, and whether the scan has data there."""
-    level = Level(
-        [Image(image.voxels.astype(np.float32), image.axes, image.origin)], [field_of_view(image)], torch.device("cpu")
-    )
-    values, inside = sample_patches(level, torch.tensor([0]), torch.zeros(1, 3), torch.eye(3)[None], places)
-    return torch.where(inside, values, outside)[0].numpy(), inside[0].numpy()
+def sample_at(image: Image, places: torch.Tensor, outside: float) -> np.ndarray:
+    """Values at (3, n) LPS places, and `outside` where the scan has no data."""
+    values, inside = sample_image(Image(image.voxels.astype(np.float32), image.axes, image.origin), places)
+    return torch.where(inside, values, outside).numpy()
 
 
 def regrid(
@@ -56,7 +53,7 @@ def regrid(
     moved = points
     for _ in range(12):
         moved = points - displacement(moved)
-    values = sample_at(image, places.view(3, -1), outside)[0]
+    values = sample_at(image, places.view(3, -1), outside)
     return Image(values.reshape(size[::-1]), grid.axes, grid.origin), moved
 
 
@@ -166,7 +163,7 @@ def scan(image: Image, random: Generator, pixel: float, thickness: float) -> Ima
         size = np.maximum(2, image.size * SPACING // steps).astype(int)
         grid = Image(np.broadcast_to(0, size[::-1]), image.axes / SPACING * steps, image.origin)
         places = grid.to_world(np.stack(np.indices(size[::-1])[::-1], -1).reshape(-1, 3)).T
-        values = sample_at(blurred, torch.tensor(places, dtype=torch.float32), AIR)[0]
+        values = sample_at(blurred, torch.tensor(places, dtype=torch.float32), AIR)
         blurred = Image(values.reshape(size[::-1]), grid.axes, grid.origin)
     noise = random.standard_normal(blurred.voxels.shape, np.float32) * random.uniform(5, 45)
     return Image((blurred.voxels + noise).clip(-1024, 3071).astype(np.int16), blurred.axes, blurred.origin)

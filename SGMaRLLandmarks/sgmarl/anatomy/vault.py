@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from ..deepmaq.patches import Level, field_of_view, sample_patches
+from ..deepmaq.patches import field_of_view, sample_image
 from ..deepmaq.pyramid import shrink
 from ..image import Image
 from ..search import Estimate
@@ -23,8 +23,7 @@ CAP_MM, CREST_MM, MIDLINE_MM = 2.0, 28.0, 4.0
 REACH_MM, RAY_GAP_MM, VAULT_RADIUS_MM = 42.0, 3.0, 100.0
 DEPTHS = np.arange(-24.0, 10.0)
 BONE_SHARE = 0.22
-# The error to expect afterwards. On held-out skulls the mean was 1.2 mm for Eu, 1.7 for Op and 2.5 for V.
-# The agents alone were 6 to 12 mm off.
+# The error to expect where the scan shows the whole cap, and where it does not.
 SETTLED_MM, UNSETTLED_MM = 3.0, 10.0
 
 
@@ -80,11 +79,9 @@ def _outer_table(image: Image, feet: np.ndarray, outward: np.ndarray) -> np.ndar
     indices = image.to_index(places.reshape(-1, 3))
     part = image.crop(indices.min(0) - 2, indices.max(0) + 3)
     lowest, highest = float(np.nanmin(part.voxels)), float(np.nanmax(part.voxels))
-    level = Level(
-        [shrink(part, 1.25, (lowest, max(highest, lowest + 1e-6)))], [field_of_view(part)], torch.device("cpu")
-    )
+    smooth = shrink(part, 1.25, (lowest, max(highest, lowest + 1e-6)))
     offsets = torch.tensor(places.reshape(-1, 3).T, dtype=torch.float32)
-    sampled = sample_patches(level, torch.tensor([0]), torch.zeros(1, 3), torch.eye(3)[None], offsets)
+    sampled = sample_image(smooth, offsets, field_of_view(part))
     values, inside = (tensor.numpy().reshape(places.shape[:-1]) for tensor in sampled)
     values = np.where(inside, values, 0)
     peaks = np.where(DEPTHS > -16, values, 0).argmax(-1)[..., None]

@@ -94,6 +94,14 @@ def sample_patches(
     return torch.nn.functional.grid_sample(values, grid, align_corners=True).view(agents, -1), inside
 
 
+def sample_image(image: Image, places: Tensor, field: np.ndarray | None = None) -> tuple[Tensor, Tensor]:
+    """Values at (dims, n) places in LPS mm, and whether the scan has data there. On the CPU; `field` as for `Level`."""
+    level = Level([image], [field_of_view(image) if field is None else field], torch.device("cpu"))
+    origin, frame = torch.zeros(1, image.dims), torch.eye(image.dims)[None]
+    values, inside = sample_patches(level, torch.tensor([0]), origin, frame, places)
+    return values[0], inside[0]
+
+
 def before_planes(offsets: Tensor, normals: Tensor, distances: Tensor) -> Tensor:
     """(agents, samples) flags of the samples that a cut leaves in.
 
