@@ -42,6 +42,8 @@ with tempfile.TemporaryDirectory() as folder:
     panel = application.open_module()
     application.click(panel.ui.detectButton)
     application.wait_until(lambda: panel.ui.progressBar.value >= 78)
+    panel.runner.timer.stop()
     application.screenshot(DOCS / "searching.png")
+    panel.runner.timer.start()
     application.wait_until(lambda: not panel.runner.busy)
     application.screenshot(DOCS / "panel.png")
