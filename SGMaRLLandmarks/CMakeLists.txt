@@ -10,6 +10,7 @@ set(MODULE_PYTHON_SCRIPTS
   SGMaRLLandmarksLib/point_lists.py
   SGMaRLLandmarksLib/requirements.py
   SGMaRLLandmarksLib/search_runner.py
+  SGMaRLLandmarksLib/segmentations.py
   SGMaRLLandmarksLib/self_test.py
   SGMaRLLandmarksLib/trail_view.py
   SGMaRLLandmarksLib/volumes.py
@@ -18,6 +19,9 @@ set(MODULE_PYTHON_SCRIPTS
   sgmarl/__main__.py
   sgmarl/anatomy/__init__.py
   sgmarl/anatomy/craniometry.py
+  sgmarl/anatomy/heart.py
+  sgmarl/anatomy/heart_cases.py
+  sgmarl/anatomy/heart_labels.py
   sgmarl/anatomy/skull.py
   sgmarl/anatomy/vault.py
   sgmarl/api.py
@@ -28,17 +32,22 @@ set(MODULE_PYTHON_SCRIPTS
   sgmarl/cli.py
   sgmarl/deepmaq/__init__.py
   sgmarl/deepmaq/augmentation.py
+  sgmarl/deepmaq/bellman.py
   sgmarl/deepmaq/environment.py
+  sgmarl/deepmaq/likelihood.py
   sgmarl/deepmaq/network.py
   sgmarl/deepmaq/objectives.py
   sgmarl/deepmaq/patches.py
   sgmarl/deepmaq/pyramid.py
+  sgmarl/deepmaq/q_network.py
   sgmarl/deepmaq/replay.py
   sgmarl/deepmaq/votes.py
+  sgmarl/deepmaq/walk.py
   sgmarl/deepssm/__init__.py
   sgmarl/deepssm/correction.py
   sgmarl/deepssm/library.py
   sgmarl/deepssm/network.py
+  sgmarl/deepssm/resnet.py
   sgmarl/deepssm/shape_model.py
   sgmarl/deepssm/symmetry.py
   sgmarl/demo.py
@@ -53,6 +62,7 @@ set(MODULE_PYTHON_SCRIPTS
   sgmarl/files/images.py
   sgmarl/files/integrity.py
   sgmarl/files/itk.py
+  sgmarl/files/label_maps.py
   sgmarl/files/markups.py
   sgmarl/files/picture.py
   sgmarl/files/tables.py
@@ -60,14 +70,19 @@ set(MODULE_PYTHON_SCRIPTS
   sgmarl/image.py
   sgmarl/landmarks.py
   sgmarl/model.py
+  sgmarl/navigation.py
   sgmarl/networks.py
   sgmarl/optimiser.py
+  sgmarl/overlap.py
   sgmarl/population.py
   sgmarl/pose_search.py
   sgmarl/randomness.py
   sgmarl/scout.py
   sgmarl/search.py
+  sgmarl/segmentation.py
   sgmarl/settings.py
+  sgmarl/stack.py
+  sgmarl/stack_search.py
   sgmarl/tensor_file.py
   sgmarl/trails.py
   sgmarl/trainer.py

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import settings
 
 import sgmarl
-from phantoms import write_phantoms
+from phantoms import write_hearts, write_phantoms
 from sgmarl.bundled import sample_scan
 from sgmarl.cli import main
 from sgmarl.files.images import read_image
@@ -57,6 +57,16 @@ def flat_model_file(tmp_path_factory):
     folder = write_phantoms(tmp_path_factory.mktemp("flat") / "cases", range(14))
     sgmarl.train(folder, folder.parent / "flat.safetensors", steps=260, device="cpu")
     return folder.parent / "flat.safetensors"
+
+
+@pytest.fixture(scope="session")
+def cardiac_model_file(tmp_path_factory):
+    """Really trained, on label maps of which none has both ventricles."""
+    folder = tmp_path_factory.mktemp("cardiac") / "cases"
+    write_hearts(folder, range(0, 14, 2), keep=(1,))
+    write_hearts(folder, range(1, 14, 2), keep=(2, 3))
+    sgmarl.train(folder, folder.parent / "cardiac.safetensors", cardiac=True, steps=400, device="cpu")
+    return folder.parent / "cardiac.safetensors"
 
 
 @pytest.fixture

@@ -83,3 +83,32 @@ def write_phantoms(folder, seeds, dims=2):
         sitk.WriteImage(to_simpleitk(image), folder / f"patient.{seed}.nii.gz")
         write_markups(folder / f"patient.{seed}.mrk.json", LABELS, points)
     return folder
+
+
+def heart(seed, angle=None):
+    """A stack and its label map: an empty slice, three with both ventricles, and an apex without the RV."""
+    random = np.random.default_rng(seed)
+    angle = random.uniform(-np.pi, np.pi) if angle is None else angle
+    side = np.arange(96) * 1.5
+    places = (side + 1j * side[:, None] - complex(*random.normal(71, 3, 2))) * np.exp(-1j * angle)
+    labels, inner, wall = np.zeros((5, 96, 96), np.uint8), random.uniform(17, 22), random.uniform(7, 10)
+    for layer, size in zip(labels[1:], (1.0, 0.95, 0.85, 0.6), strict=True):
+        layer[(abs(places / size - 22) < inner + wall + 2) & (size > 0.7)] = 1
+        layer[abs(places / size) < inner + wall] = 2
+        layer[abs(places / size) < inner] = 3
+    voxels = np.array([90, 190, 40, 200])[labels] + random.normal(0, 8, labels.shape)
+    return Image(voxels.astype(np.int16), np.diag([1.5, 1.5, 10]), np.array([-60.0, 20, 5])), labels
+
+
+def write_hearts(folder, seeds, keep=(1, 2, 3)):
+    folder.mkdir(parents=True, exist_ok=True)
+    for seed in seeds:
+        image, labels = heart(seed)
+        drawn = Image(labels * np.isin(labels, keep), image.axes, image.origin)
+        sitk.WriteImage(to_simpleitk(image), folder / f"subject{seed}_frame01.nii.gz")
+        sitk.WriteImage(to_simpleitk(drawn), folder / f"subject{seed}_frame01_seg.nii.gz")
+    return folder
+
+
+def dice(first, second, value):
+    return 2 * ((first == value) & (second == value)).sum() / ((first == value).sum() + (second == value).sum())

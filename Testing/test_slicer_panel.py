@@ -3,7 +3,7 @@ import pytest
 import slicer
 
 import sgmarl
-from phantoms import write_phantoms
+from phantoms import heart, write_hearts, write_phantoms
 from sgmarl.bundled import sample_scan
 from sgmarl.files.markups import FOUND_COLOUR
 from sgmarl.trails import PHASE_COLOURS
@@ -215,3 +215,20 @@ def test_mouse_landmarks_get_no_measurements(application, panel):
     assert "head-ct" in panel.ui.measurementsLabel.text and not application.scene.GetNumberOfNodesByClass(
         "vtkMRMLTableNode"
     )
+
+
+def test_a_cardiac_model_offers_a_segmentation_that_lies_on_the_scan(application, panel, cardiac_model_file, tmp_path):
+    volume = application.load_volume(write_hearts(tmp_path, [100]) / "subject100_frame01.nii.gz")
+    assert not panel.ui.segmentButton.visible
+    application.chosen_files.append(str(cardiac_model_file))
+    application.click(panel.ui.openModelButton)
+    application.click(panel.ui.segmentButton)
+    application.wait_until(lambda: panel.ui.segmentButton.enabled)
+    (node,) = application.scene.GetNodesByClass("vtkMRMLSegmentationNode")
+    assert panel.ui.statusLabel.text.startswith("A heart in 4 of 5 slices") and not point_lists(application)
+    exported = application.scene.AddNewNodeByClass("vtkMRMLLabelMapVolumeNode")
+    application.segmentations.ExportVisibleSegmentsToLabelmapNode(node, exported, volume)
+    expected = sgmarl.load_model(cardiac_model_file).segment(heart(100)[0]).image.voxels
+    np.testing.assert_array_equal(slicer.util.arrayFromVolume(exported), expected)
+    names = [node.GetSegmentation().GetNthSegment(index).GetName() for index in range(3)]
+    assert names == ["Right ventricle", "Myocardium", "Left ventricle"]

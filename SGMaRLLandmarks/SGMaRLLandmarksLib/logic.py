@@ -62,6 +62,30 @@ class SGMaRLLandmarksLogic(ScriptedLoadableModuleLogic):
             found = replace(found, statuses=[status if inside else INFERRED for status, inside in rows])
         return add_point_list(found, volumeNode), found
 
+    def segment(
+        self,
+        volumeNode: Any,
+        model: sgmarl.Model | str | os.PathLike[str],
+        device: str = "auto",
+        correction: bool = True,
+    ) -> Any:
+        """Draw the heart in a short-axis volume with a cardiac model, and return it as a new segmentation node."""
+        require_engine()
+        from sgmarl.search import finish
+
+        return finish(self.searchContours(volumeNode, model, device, correction))[0]
+
+    def searchContours(
+        self, volumeNode: Any, model: sgmarl.Model | str | os.PathLike[str], device: str, correction: bool
+    ) -> Generator[Step, None, tuple[Any, sgmarl.Segmentation]]:
+        """`segment`, one short step at a time. The scene is untouched until the last step."""
+        from .segmentations import add_segmentation
+        from .volumes import image_from_volume
+
+        image = image_from_volume(volumeNode)
+        result = yield from self.loadModel(model, device).search_contours(image, correction)
+        return add_segmentation(result, volumeNode), result
+
     def measure(self, markupsNode: Any) -> Any:
         """The craniometric measurements of a `head-ct` point list, as its table node."""
         from .measurements import update_table
@@ -79,6 +103,14 @@ class SGMaRLLandmarksLogic(ScriptedLoadableModuleLogic):
         require_engine()
         options.setdefault("progress", _status_bar(lambda outcome: outcome.message))
         return sgmarl.detect_batch(inputs, output, **options)
+
+    def segmentBatch(
+        self, inputs: Any, output: str | os.PathLike[str], model: sgmarl.Model | str | os.PathLike[str], **options: Any
+    ) -> list[Outcome]:
+        """As `sgmarl segment`, with the options of `sgmarl.segment_batch`. The scene is untouched."""
+        require_engine()
+        options.setdefault("progress", _status_bar(lambda outcome: outcome.message))
+        return sgmarl.segment_batch(inputs, output, model, **options)
 
     def train(
         self, folder: str | os.PathLike[str], output: str | os.PathLike[str] | None = None, **options: Any

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import traceback
+from collections.abc import Callable, Generator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,22 +13,24 @@ from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
 from slicer.util import VTKObservationMixin
 
-from sgmarl.bundled import DEFAULT_MODEL, bundled_models, model_notice
+from sgmarl.anatomy.heart import is_cardiac
+from sgmarl.bundled import DEFAULT_MODEL, bundled_models, peek
 from sgmarl.errors import SGMaRLError
+from sgmarl.landmarks import Detection
 
 from .logic import SGMaRLLandmarksLogic
 from .measurements_section import MeasurementsSection
 from .search_runner import SearchRunner
 
 if TYPE_CHECKING:
-    from sgmarl import Detection
+    from sgmarl import Segmentation
     from sgmarl.trails import Step
 
     from .trail_view import TrailView
 
 DEVICES = ("auto", "cpu", "cuda")
 # The whole search takes less time than the eye needs to follow it.
-WATCHING_MILLISECONDS = 90
+WATCHING_MILLISECONDS = 2000
 
 
 class SGMaRLLandmarksWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
@@ -38,7 +41,7 @@ class SGMaRLLandmarksWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.searched: Any = None
         self.live_trails: TrailView | None = None
         self.last_trails: TrailView | None = None
-        self.restoring = False
+        self.restoring, self.progress = False, 0.0
         VTKObservationMixin.__init__(self)
         ScriptedLoadableModuleWidget.__init__(self, parent)
 
@@ -61,6 +64,7 @@ class SGMaRLLandmarksWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
             switch.connect("toggled(bool)", self._store_choices)
         ui.openModelButton.connect("clicked()", self._open_model)
         ui.detectButton.connect("clicked()", self._detect)
+        ui.segmentButton.connect("clicked()", self._segment)
         ui.cancelButton.connect("clicked()", self._cancel)
         self.measurements = MeasurementsSection(ui, self.logic)
         scene = slicer.mrmlScene
@@ -139,18 +143,26 @@ class SGMaRLLandmarksWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         ):
             control.enabled = not busy
         ui.detectButton.enabled = not busy and ui.volumeSelector.currentNode() is not None
-        ui.noticeLabel.text = model_notice(ui.modelSelector.currentData)
+        header = peek(ui.modelSelector.currentData)
+        ui.noticeLabel.text = header.get("about", {}).get("notice", "")
+        ui.segmentButton.visible = is_cardiac(header.get("labels", []))
+        ui.segmentButton.enabled = ui.detectButton.enabled
         ui.cancelButton.enabled = ui.progressBar.visible = busy
         for trails in filter(None, (self.live_trails, self.last_trails)):
             trails.set_visible(ui.trailsSwitch.checked and (trails is self.live_trails or not busy))
-        self.runner.pace(WATCHING_MILLISECONDS if ui.trailsSwitch.checked else 0)
 
     def _detect(self) -> None:
+        self._start(self.logic.search)
+
+    def _segment(self) -> None:
+        self._start(self.logic.searchContours)
+
+    def _start(self, search: Callable[..., Generator[Step, None, Any]]) -> None:
         ui = self.ui
         self.searched = ui.volumeSelector.currentNode()
         choices = ui.modelSelector.currentData, ui.deviceSelector.currentData, ui.correctionSwitch.checked
-        self.runner.start(self.logic.search(self.searched, *choices))
-        ui.progressBar.value = 0
+        self.runner.start(search(self.searched, *choices))
+        ui.progressBar.value, self.progress = 0, 0.0
         ui.statusLabel.text = _("Loading the model…")
         self._update()
 
@@ -161,6 +173,8 @@ class SGMaRLLandmarksWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
             "correct": _("DeepSSM is correcting the shape…"),
         }
         self.ui.statusLabel.text = phases[step.phase]
+        advance, self.progress = max(0.0, step.progress - self.progress), step.progress
+        self.runner.pace(round(WATCHING_MILLISECONDS * advance) if self.ui.trailsSwitch.checked else 0)
         self.ui.progressBar.value = round(100 * step.progress)
         if self.live_trails is None and self.ui.trailsSwitch.checked:
             from .trail_view import TrailView
@@ -169,15 +183,19 @@ class SGMaRLLandmarksWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         if self.live_trails:
             self.live_trails.show(step)
 
-    def _on_done(self, result: tuple[Any, Detection]) -> None:
+    def _on_done(self, result: tuple[Any, Detection | Segmentation]) -> None:
         if self.live_trails:
             self.live_trails.remove_agents()
         self._replace_last_trails(self.live_trails)
         self.live_trails = None
-        counts = {status: result[1].statuses.count(status) for status in ("found", "uncertain", "inferred")}
+        node, found = result
+        if not isinstance(found, Detection):
+            self._end(found.summary())
+            return
+        counts = {status: found.statuses.count(status) for status in ("found", "uncertain", "inferred")}
         summary = _("{found} found, {uncertain} to check, {inferred} outside the scan.").format(**counts)
-        self._end(f"{summary} {result[1].warning}".strip())
-        self.ui.pointsSelector.setCurrentNode(result[0])
+        self._end(f"{summary} {found.warning}".strip())
+        self.ui.pointsSelector.setCurrentNode(node)
 
     def _on_error(self, error: Exception) -> None:
         expected = isinstance(error, SGMaRLError)

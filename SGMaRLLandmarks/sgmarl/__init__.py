@@ -13,11 +13,12 @@ from .errors import SGMaRLError
 if TYPE_CHECKING:
     from .anatomy.craniometry import measure
     from .api import evaluate, train
-    from .batch import detect_batch
+    from .batch import detect_batch, segment_batch
     from .files.markups import read_landmarks
     from .image import Image
     from .landmarks import Detection, Landmarks
     from .model import Model, load_model
+    from .segmentation import Segmentation
 
 __version__ = "0.1.0"
 __all__ = [
@@ -26,11 +27,13 @@ __all__ = [
     "Landmarks",
     "Model",
     "SGMaRLError",
+    "Segmentation",
     "detect_batch",
     "evaluate",
     "load_model",
     "measure",
     "read_landmarks",
+    "segment_batch",
     "train",
 ]
 _HOMES = {
@@ -38,7 +41,9 @@ _HOMES = {
     "Image": "image",
     "Landmarks": "landmarks",
     "Model": "model",
+    "Segmentation": "segmentation",
     "detect_batch": "batch",
+    "segment_batch": "batch",
     "evaluate": "api",
     "load_model": "model",
     "measure": "anatomy.craniometry",

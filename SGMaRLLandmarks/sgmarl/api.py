@@ -3,28 +3,36 @@
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
+from .anatomy import heart
 from .bundled import DEFAULT_MODEL
 from .checkpoint import Checkpoint
 from .errors import OutputError, SGMaRLError
 from .evaluation import Evaluation, evaluate_cases
-from .files.datasets import read_cases
+from .files.datasets import has_markups, read_cases, read_drawings, read_shapes
 from .model import Model, load_model
 from .settings import Settings
 from .training import Progress, train_on_cases
+
+if TYPE_CHECKING:
+    from .overlap import Overlap
 
 
 def train(
     folder: str | os.PathLike[str],
     output: str | os.PathLike[str] | None = None,
     *,
-    preset: str = "fast",
+    preset: str | None = None,
     minutes: float | None = None,
     steps: int | None = None,
     seed: int | None = None,
+    shapes: str | os.PathLike[str] | None = None,
+    cardiac: bool = False,
     device: str = "auto",
     resume: bool = False,
     overwrite: bool = False,
@@ -34,22 +42,24 @@ def train(
 
     Args:
         output: Where to save the model. `OUTPUT.checkpoint` is kept beside it until the run has finished.
+        preset: One of `settings.PRESETS`, by default "fast".
+        shapes: A folder of landmark files for the shape model to learn from, in place of the cases' own.
+        cardiac: Train a 2D model on the slices of label maps `NAME_seg.*`, so that it can segment.
         minutes, steps: The budget, one or the other. Only a number of steps gives a repeatable model.
         resume: Go on from the checkpoint, with the budget and the seed that the run began with.
         overwrite: Replace a model or a checkpoint that is already at `output`.
         progress: Called about once a second.
     """
-    if preset != "fast":
-        raise SGMaRLError(f"There is no preset {preset!r}. The only one is 'fast'.")
+    started = time.monotonic()
     if minutes is not None and steps is not None:
         raise SGMaRLError("Give the budget in minutes or in steps, not both.")
-    given = {
-        name: value for name, value in {"minutes": minutes, "steps": steps, "seed": seed}.items() if value is not None
-    }
+    options = {"preset": preset, "minutes": minutes, "steps": steps, "seed": seed}
+    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
     path = None if output is None else Path(output)
     checkpoint_path = None if path is None else path.with_name(f"{path.name}.checkpoint")
     resumed = _resumed(checkpoint_path, given) if resume else None
-    settings = replace(Settings(**resumed.settings) if resumed else Settings(), **given)  # type: ignore[arg-type]
+    defaults: dict[str, Any] = {"preset": "fast", "contours": heart.CONTOURS if cardiac else ()}
+    settings = Settings(**resumed.settings) if resumed else Settings.of(**defaults | given)
     if path and path.is_dir():
         raise OutputError(f"{path} is a folder. Name a file for the model, such as {path / 'model.safetensors'}.")
     if path and path.exists() and not (overwrite or resume):
@@ -57,14 +67,25 @@ def train(
     if checkpoint_path and checkpoint_path.exists() and not (overwrite or resume):
         raise OutputError(f"{checkpoint_path} holds an unfinished run. Resume it, or ask to overwrite it.")
 
-    model = train_on_cases(read_cases(folder), settings, device, checkpoint_path, resumed, progress)
+    library = None if shapes is None else read_shapes(shapes)
+    if settings.contours:
+        from .anatomy.heart_cases import heart_cases
+
+        cases = heart_cases(read_drawings(folder), with_absences=settings.preset == "fast")
+    else:
+        cases = read_cases(folder)
+    model = train_on_cases(
+        cases, settings, device, checkpoint_path, resumed, progress, library=library, started=started
+    )
+    if model.is_cardiac:
+        model = replace(model, definitions=heart.DEFINITIONS, about={"anatomy": "a heart in short axis"})
     if path and checkpoint_path:
         model.save(path)
         checkpoint_path.unlink(missing_ok=True)
     return model
 
 
-def _resumed(path: Path | None, given: dict[str, float]) -> Checkpoint:
+def _resumed(path: Path | None, given: dict[str, Any]) -> Checkpoint:
     if path is None or not path.exists():
         raise SGMaRLError(f"There is nothing to resume: {path or 'the checkpoint of an output file'} does not exist.")
     checkpoint = Checkpoint.load(path)
@@ -80,11 +101,18 @@ def evaluate(
     *,
     device: str = "auto",
     within: Sequence[float] | None = None,
-) -> Evaluation:
+) -> Evaluation | Overlap:
     """Detect in every labelled scan of a folder, and compare with its landmarks.
+
+    A cardiac model is compared with the folder's label maps instead, unless the folder holds landmark files.
 
     Args:
         within: Distances in mm for the success rates. By default 2, 2.5, 3 and 4, times the power of ten that
             suits the anatomy's size.
     """
-    return evaluate_cases(model if isinstance(model, Model) else load_model(model, device), read_cases(folder), within)
+    model = model if isinstance(model, Model) else load_model(model, device)
+    if model.is_cardiac and not has_markups(folder):
+        from .overlap import evaluate_drawings, segmenter
+
+        return evaluate_drawings(segmenter(model), read_drawings(folder))
+    return evaluate_cases(model, read_cases(folder), within)

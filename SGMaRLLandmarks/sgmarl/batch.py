@@ -9,23 +9,28 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 
 from .bundled import DEFAULT_MODEL
 from .errors import ImageError, LandmarkFileError, OutputError, SGMaRLError
+from .files import label_maps
 from .files.images import ScanFile, find_scans, read_image
 from .files.markups import SUFFIX, find_markups, read_markups
 from .files.tables import LANDMARK_COLUMNS, landmark_rows, write_table
 from .image import Image
+from .landmarks import Detection
 from .model import Model, load_model
+from .segmentation import Segmentation
 
 TABLE = "landmarks.csv"
+Inputs: TypeAlias = "str | os.PathLike[str] | Iterable[str | os.PathLike[str]]"
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """What became of one scan. `result` is its markups file, or None if it failed, and `message` says which."""
+    """What became of one scan. `result` is its file, or None if it failed, and `message` says which."""
 
     scan: Path
     result: Path | None
@@ -33,7 +38,7 @@ class Outcome:
 
 
 def detect_batch(
-    inputs: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
+    inputs: Inputs,
     output: str | os.PathLike[str],
     model: Model | str | os.PathLike[str] = DEFAULT_MODEL,
     *,
@@ -47,11 +52,7 @@ def detect_batch(
     Writes `OUTPUT/NAME.mrk.json` for each scan, keeping subfolders, and lists the folder's results in
     `OUTPUT/landmarks.csv`. A result that is already there is kept, unless `overwrite` is set.
     """
-    roots = [Path(inputs)] if isinstance(inputs, str | os.PathLike) else [Path(root) for root in inputs]
-    scans = list({scan.path.resolve(): scan for root in roots for scan in find_scans(root)}.values())
-    if not scans:
-        raise ImageError(f"There is no scan in {', '.join(map(str, roots)) or 'an empty list'}.")
-    folder = Path(output)
+    scans, folder = _find(inputs), Path(output)
     if (folder / TABLE).is_file() and not overwrite:
         with (folder / TABLE).open("rb") as table:
             if table.readline().strip() != ",".join(LANDMARK_COLUMNS).encode():
@@ -59,20 +60,8 @@ def detect_batch(
                     f"{folder / TABLE} is someone else's table. Choose another folder, or ask to overwrite it."
                 )
     model = model if isinstance(model, Model) else load_model(model, device)
-    counts = Counter(str(scan.name).casefold() for scan in scans)
-    outcomes = []
-    for scan in scans:
-        try:
-            if counts[str(scan.name).casefold()] > 1:
-                raise OutputError(
-                    f"{scan.path}: another scan is also named {scan.name}, and their results would collide."
-                )
-            outcome = _detect_one(scan, folder / f"{scan.name}{SUFFIX}", model, correction, overwrite)
-        except SGMaRLError as error:
-            outcome = Outcome(scan.path, None, str(error))
-        outcomes.append(outcome)
-        if progress:
-            progress(outcome)
+    job = _Job(model.detect, SUFFIX, lambda path: read_markups(path)[2], model.checksum, correction, overwrite)
+    outcomes = job.run(scans, folder, progress)
     if any(outcome.result for outcome in outcomes):
         stale = {
             folder / f"{scan.name}{SUFFIX}" for scan, outcome in zip(scans, outcomes, strict=True) if not outcome.result
@@ -81,23 +70,84 @@ def detect_batch(
     return outcomes
 
 
-def _detect_one(scan: ScanFile, result: Path, model: Model, correction: bool, overwrite: bool) -> Outcome:
-    image = read_image(scan.path)
-    source = {"model": model.checksum, "scan": _checksum(image), "correction": "on" if correction else "off"}
-    if result.exists() and not overwrite:
-        recorded = read_markups(result)[2]
-        if not recorded:
-            return Outcome(scan.path, result, f"{scan.path}: kept {result}, which someone made or edited")
-        changed = [key for key in source if recorded.get(key) != source[key]]
-        if changed:
-            raise OutputError(f"{result} is stale: it came from another {' and '.join(changed)}. Ask to overwrite it.")
-        return Outcome(scan.path, result, f"{scan.path}: already done")
-    try:
-        found = replace(model.detect(image, correction), source=source)
-    except ImageError as error:
-        raise ImageError(f"{scan.path}: {error}") from error
-    found.save(result, overwrite)
-    return Outcome(scan.path, result, f"{scan.path}: {found.summary()}")
+def segment_batch(
+    inputs: Inputs,
+    output: str | os.PathLike[str],
+    model: Model | str | os.PathLike[str],
+    *,
+    device: str = "auto",
+    correction: bool = True,
+    overwrite: bool = False,
+    progress: Callable[[Outcome], None] | None = None,
+) -> list[Outcome]:
+    """Like `detect_batch`, but with a cardiac model, and writes the label maps `OUTPUT/NAME_seg.nii.gz`."""
+    scans = _find(inputs)
+    model = model if isinstance(model, Model) else load_model(model, device)
+    model.require_cardiac()
+    job = _Job(model.segment, label_maps.SUFFIX, label_maps.recorded_source, model.checksum, correction, overwrite)
+    return job.run(scans, Path(output), progress)
+
+
+def _find(inputs: Inputs) -> list[ScanFile]:
+    roots = [Path(inputs)] if isinstance(inputs, str | os.PathLike) else [Path(root) for root in inputs]
+    scans = list({scan.path.resolve(): scan for root in roots for scan in find_scans(root)}.values())
+    if not scans:
+        raise ImageError(f"There is no scan in {', '.join(map(str, roots)) or 'an empty list'}.")
+    return scans
+
+
+@dataclass(frozen=True)
+class _Job:
+    """What to do with each scan.
+
+    Attributes:
+        recorded: The checksums, or their first digits, that a result's file holds. Empty if someone has edited it.
+        model: The model's checksum.
+    """
+
+    work: Callable[[Image, bool], Detection | Segmentation]
+    suffix: str
+    recorded: Callable[[Path], dict[str, str]]
+    model: str
+    correction: bool
+    overwrite: bool
+
+    def run(self, scans: list[ScanFile], folder: Path, progress: Callable[[Outcome], None] | None) -> list[Outcome]:
+        counts = Counter(str(scan.name).casefold() for scan in scans)
+        outcomes = []
+        for scan in scans:
+            try:
+                if counts[str(scan.name).casefold()] > 1:
+                    raise OutputError(
+                        f"{scan.path}: another scan is also named {scan.name}, and their results would collide."
+                    )
+                outcome = self._run_one(scan.path, folder / f"{scan.name}{self.suffix}")
+            except SGMaRLError as error:
+                outcome = Outcome(scan.path, None, str(error))
+            outcomes.append(outcome)
+            if progress:
+                progress(outcome)
+        return outcomes
+
+    def _run_one(self, scan: Path, result: Path) -> Outcome:
+        image = read_image(scan)
+        source = {"model": self.model, "scan": _checksum(image), "correction": "on" if self.correction else "off"}
+        if result.exists() and not self.overwrite:
+            recorded = self.recorded(result)
+            if not recorded:
+                return Outcome(scan, result, f"{scan}: kept {result}, which someone made or edited")
+            changed = [key for key in source if not source[key].startswith(recorded.get(key) or "-")]
+            if changed:
+                raise OutputError(
+                    f"{result} is stale: it came from another {' and '.join(changed)}. Ask to overwrite it."
+                )
+            return Outcome(scan, result, f"{scan}: already done")
+        try:
+            found = replace(self.work(image, self.correction), source=source)
+        except ImageError as error:
+            raise ImageError(f"{scan}: {error}") from error
+        found.save(result, self.overwrite)
+        return Outcome(scan, result, f"{scan}: {found.summary()}")
 
 
 def _rows(folder: Path, stale: set[Path]) -> Iterator[list[str]]:

@@ -74,6 +74,8 @@ class Calibration:
     def fit(cls, estimates: Sequence[Estimate], truths: Sequence[np.ndarray], size: float) -> Calibration:
         """`truths` are (landmarks, dims) in LPS mm, NaN where not labelled. `size` is `ShapeModel.size`."""
         inside = np.array([estimate.inside for estimate in estimates])
+        # A case may lack a landmark because its image does not show it.
+        inside = np.where((inside & np.isfinite(truths).all(2)).any(0), inside & np.isfinite(truths).all(2), inside)
         vagueness = np.where(inside | ~inside.any(0), [estimate.vagueness for estimate in estimates], np.nan)
         draft = cls(np.nanmedian(vagueness, axis=0).tolist())
         # A user never gets the points of a scan that is refused.
@@ -117,7 +119,10 @@ class Calibration:
         strays = max(estimate.astray.sum(), 4 * (estimate.astray & estimate.inside).sum())
         needed = max(dims, self.least_seen * landmarks, estimate.inside.sum() / 3, strays)
         # On noise, a few agents may agree by chance, on a shape that has shrunk to fit between them.
-        return bool(self.sees(estimate).sum() >= needed) and 1 / MAX_SCALE < estimate.scale < MAX_SCALE
+        return (
+            bool(self.sees(estimate).sum() >= needed)
+            and max(estimate.scale, 1 / estimate.scale) < MAX_SCALE * estimate.leeway
+        )
 
     def _gaps(self, estimate: Estimate) -> np.ndarray:
         """Millimetres from each point to the nearest seen one, or 0 if there is none."""

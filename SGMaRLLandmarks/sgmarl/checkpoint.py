@@ -8,6 +8,7 @@ from typing import Any
 
 from torch import Tensor
 
+from .errors import ModelFileError
 from .tensor_file import read_tensor_file, write_tensor_file
 
 
@@ -38,4 +39,6 @@ class Checkpoint:
     @classmethod
     def load(cls, path: Path) -> Checkpoint:
         header, state = read_tensor_file(path, "checkpoint")
+        if "preset" not in header["settings"]:
+            raise ModelFileError(f"{path} is from an older SGMaRL. Finish the run with that one, or start it again.")
         return cls(**header, state=state)

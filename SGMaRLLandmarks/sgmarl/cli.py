@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 from . import __version__
 from .bundled import DEFAULT_MODEL, bundled_models
 from .errors import OutputError, SGMaRLError
-from .settings import Settings
+from .settings import PRESETS, Settings
 
 if TYPE_CHECKING:
     from .batch import Outcome
@@ -67,18 +67,22 @@ def _parser() -> argparse.ArgumentParser:
     demo.add_argument("-o", "--output", type=Path, default=Path("demo"), metavar="DIR", help="default: demo")
     demo.add_argument("--model", choices=list(bundled_models()), default=DEFAULT_MODEL, help="default: %(default)s")
 
-    detect = command(_detect, model, device)
-    detect.add_argument(
+    batch = argparse.ArgumentParser(add_help=False)
+    batch.add_argument(
         "inputs", nargs="+", type=Path, metavar="INPUT", help="image files, DICOM folders, or folders of either"
     )
-    detect.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
-    detect.add_argument("--no-correction", action="store_true", help="leave the agents' points uncorrected by DeepSSM")
-    detect.add_argument("--overwrite", action="store_true", help="replace existing results, edited ones too")
+    batch.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
+    batch.add_argument("--no-correction", action="store_true", help="leave the agents' points uncorrected by DeepSSM")
+    batch.add_argument("--overwrite", action="store_true", help="replace existing results, edited ones too")
+    command(_detect, batch, model, device)
+    command(_segment, batch, device).add_argument("--model", required=True, metavar="FILE", help="from train --cardiac")
 
     train = command(_train, device)
     train.add_argument("folder", type=Path, metavar="FOLDER", help="images NAME.*, each with its NAME.mrk.json")
     train.add_argument("-o", "--output", type=Path, required=True, metavar="MODEL.safetensors")
-    train.add_argument("--preset", choices=("fast",), default="fast")
+    train.add_argument("--preset", choices=PRESETS, help="default: fast. paper is the method as published")
+    train.add_argument("--shapes", type=Path, metavar="FOLDER", help="landmark files for the shape model to learn from")
+    train.add_argument("--cardiac", action="store_true", help="learn to segment, from label maps NAME_seg.nii.gz")
     budget = train.add_mutually_exclusive_group()
     budget.add_argument("--minutes", type=float, metavar="M", help="wall-clock budget, validation included")
     budget.add_argument("--steps", type=int, metavar="N", help=f"a repeatable budget (default: {Settings.steps})")
@@ -87,7 +91,7 @@ def _parser() -> argparse.ArgumentParser:
     train.add_argument("--overwrite", action="store_true", help="replace an existing model or checkpoint")
 
     evaluate = command(_evaluate, model, device)
-    evaluate.add_argument("folder", type=Path, metavar="FOLDER", help="images NAME.*, each with its NAME.mrk.json")
+    evaluate.add_argument("folder", type=Path, metavar="FOLDER", help="labelled images, as for train")
     evaluate.add_argument("--within", type=float, nargs="+", metavar="MM", help="distances for the success rates")
     evaluate.add_argument("--json", action="store_true", help="print JSON, with each case's errors too")
 
@@ -112,6 +116,17 @@ def _detect(options: argparse.Namespace) -> int:
     """Write a markups file for each scan, and one table."""
     from .batch import detect_batch
 
+    return _run_batch(detect_batch, options)
+
+
+def _segment(options: argparse.Namespace) -> int:
+    """Write a label map of the heart for each short-axis scan."""
+    from .batch import segment_batch
+
+    return _run_batch(segment_batch, options)
+
+
+def _run_batch(batch: Callable[..., list[Outcome]], options: argparse.Namespace) -> int:
     def show(outcome: Outcome) -> None:
         print(
             outcome.message if outcome.result else f"sgmarl: {outcome.message}",
@@ -119,7 +134,7 @@ def _detect(options: argparse.Namespace) -> int:
             flush=True,
         )
 
-    outcomes = detect_batch(
+    outcomes = batch(
         options.inputs,
         options.output,
         options.model,
@@ -143,7 +158,7 @@ def _train(options: argparse.Namespace) -> int:
             print(progress, flush=True)
             due = progress.seconds + PROGRESS_SECONDS
 
-    names = ("preset", "minutes", "steps", "seed", "device", "resume", "overwrite")
+    names = ("preset", "minutes", "steps", "seed", "shapes", "cardiac", "device", "resume", "overwrite")
     model = train(options.folder, options.output, progress=show, **{name: getattr(options, name) for name in names})
     errors = model.provenance["validation_error"]
     print(f"Validation error of each landmark, on {model.provenance['validation_cases']} cases kept from the networks:")

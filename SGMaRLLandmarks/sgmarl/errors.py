@@ -1,5 +1,12 @@
 """Errors whose message is meant for the user."""
 
+from collections.abc import Sequence
+
+
+def some(names: Sequence[str]) -> str:
+    """The first few, for a message."""
+    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+
 
 class SGMaRLError(Exception):
     """Base of every error meant for users. The message names the cause."""

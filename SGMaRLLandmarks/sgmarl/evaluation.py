@@ -102,8 +102,12 @@ def evaluate_cases(
                     f"None of its placed landmarks has one of the model's labels ({model.labels[0]}, ...)."
                 )
             image = case.load()
-            found = model.detect(image, correction)
+            if image.dims != model.dims:
+                raise DatasetError(f"It is labelled in {image.dims}D, and the model was trained in {model.dims}D.")
             truth = case.points_on(image, model.labels)
+            if not image.contains(case.landmarks.points[:, : image.dims]).any():
+                raise DatasetError("None of its landmarks lies inside the image.")
+            found = model.detect(image, correction)
         except (DatasetError, ImageError) as error:
             failures[case.name] = str(error)
             continue

@@ -50,6 +50,7 @@ class Detection(Landmarks):
         source: Checksums of the model and, in a batch, of the scan.
         warning: Why the whole result is in doubt, or "". With a warning, no point is "found".
         definitions: What the labels mean, where the model says so.
+        lacking: Labels of a part that the image does not show, such as the RV near a heart's apex. They are guesses.
     """
 
     radii: np.ndarray
@@ -57,6 +58,12 @@ class Detection(Landmarks):
     source: dict[str, str] = field(default_factory=dict)
     warning: str = ""
     definitions: dict[str, str] = field(default_factory=dict)
+    lacking: list[str] = field(default_factory=list)
+
+    @property
+    def shown(self) -> Landmarks:
+        """The same, with the lacking points unplaced."""
+        return Landmarks(self.labels, np.where(np.isin(self.labels, self.lacking)[:, None], np.nan, self.points))
 
     def summary(self) -> str:
         counts = ", ".join(f"{self.statuses.count(status)} {status}" for status in STATUSES)
@@ -75,19 +82,24 @@ class Case:
 
     Attributes:
         held_out: Keep it from the networks. If no case says so, some are chosen at random.
+        subject: Cases that share one are kept from the networks together, or not at all.
+        absent: Labels of landmarks that the image is known not to show. Their points are where one would look.
     """
 
     name: str
     landmarks: Landmarks
     load: Callable[[], Image]
     held_out: bool = False
+    subject: str = ""
+    absent: frozenset[str] = frozenset()
 
     def points_on(self, image: Image, labels: Sequence[str]) -> np.ndarray:
-        """(len(labels), dims) points, once it is plain that they belong to this image."""
+        """(len(labels), dims) points, unless they are plainly in another frame than this image."""
         own = self.landmarks.points[:, : image.dims]
-        if self.landmarks.placed.any() and not image.contains(own).any():
-            hint = " They would if they were RAS, not LPS." if image.contains(flip_ras_lps(own)).any() else ""
-            raise DatasetError(f"{self.name}: none of the landmarks lies inside the image.{hint}")
+        if not image.contains(own).any() and image.contains(flip_ras_lps(own)).any():
+            raise DatasetError(
+                f"{self.name}: none of the landmarks lies inside the image. They would if they were RAS, not LPS."
+            )
         return self.landmarks.points_of(labels)[:, : image.dims]
 
 

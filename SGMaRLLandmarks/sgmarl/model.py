@@ -6,12 +6,14 @@ import copy
 import os
 from collections.abc import Generator
 from dataclasses import asdict, dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+import numpy as np
 import torch
 
+from .anatomy import heart
 from .anatomy.vault import settle_extremes
 from .bundled import DEFAULT_MODEL, bundled_models
 from .calibration import Calibration
@@ -22,8 +24,11 @@ from .image import Image
 from .landmarks import FOUND, UNCERTAIN, Detection
 from .networks import Networks
 from .population import Population
-from .search import MODES, Mode, finish, search
+from .search import Mode, finish, modes_of, search
+from .segmentation import Segmentation
 from .settings import COARSE, MIDDLE, Architecture
+from .stack import Stack
+from .stack_search import join_slices, search_slices
 from .tensor_file import checksum, read_tensor_file, write_tensor_file
 from .trails import Step
 
@@ -71,55 +76,104 @@ class Model:
     def _on_device(self) -> Networks:
         return self.networks if self.device.type == "cpu" else copy.deepcopy(self.networks).move(self.device)
 
+    @property
+    def is_cardiac(self) -> bool:
+        return self.dims == 2 and heart.is_cardiac(self.labels)
+
     def detect(self, scan: Scan, correction: bool | Mode = True) -> Detection:
-        """Find the landmarks in a file, a DICOM folder or an image.
+        """Find the landmarks in a file, a DICOM folder or an image. A 2D model finds them in each slice of a stack.
 
         Args:
             correction: False leaves the agents' points as they are. "least-squares" corrects without the network.
 
         Raises:
-            ImageError: The scan cannot be read, has other dimensions than the model, or does not show its anatomy.
+            ImageError: The scan cannot be read, is 2D for a 3D model, or does not show the model's anatomy.
         """
         return finish(self.search(scan, correction))
 
     def search(self, scan: Scan, correction: bool | Mode = True) -> Generator[Step, None, Detection]:
         """`detect`, one short step at a time. The detection is the generator's return value."""
-        mode: Mode = correction if isinstance(correction, str) else "deepssm" if correction else "off"
-        if mode not in MODES:
-            raise SGMaRLError(f"There is no correction {mode!r}. Choose one of {', '.join(MODES)}.")
+        image, mode = self._checked(scan, correction)
+        if image.dims > self.dims:
+            return join_slices(Stack(image), (yield from self._search_slices(image, mode)))
+        found = yield from self._locate(image, None, mode)
+        if found is None:
+            raise self._refusal(image)
+        return found
+
+    def segment(self, scan: Scan, correction: bool | Mode = True) -> Segmentation:
+        """Draw the RV, the myocardium and the LV in a short-axis stack or slice. It takes a cardiac model."""
+        return finish(self.search_contours(scan, correction))
+
+    def search_contours(self, scan: Scan, correction: bool | Mode = True) -> Generator[Step, None, Segmentation]:
+        """`segment`, one short step at a time."""
+        self.require_cardiac()
+        image, mode = self._checked(scan, correction)
+        return Segmentation.draw(image, (yield from self._search_slices(image, mode)), {"model": self.checksum})
+
+    def require_cardiac(self) -> None:
+        if not self.is_cardiac:
+            raise SGMaRLError("This model finds landmarks only. To segment, train one on cardiac label maps.")
+
+    def _checked(self, scan: Scan, correction: bool | Mode) -> tuple[Image, Mode]:
+        modes = modes_of(self.networks)
+        mode: Mode = correction if isinstance(correction, str) else modes[0] if correction else "off"
+        if mode not in modes:
+            raise SGMaRLError(f"There is no correction {mode!r}. Choose one of {', '.join(modes)}.")
         if not isinstance(scan, Image):
             from .files.images import as_image
 
             scan = as_image(scan)
-        if scan.dims != self.dims:
+        if scan.dims < self.dims:
             raise ImageError(f"This is a {scan.dims}D image, and the model was trained on {self.dims}D images.")
+        return scan, mode
+
+    def _search_slices(self, image: Image, mode: Mode) -> Generator[Step, None, dict[int, Detection]]:
+        results = yield from search_slices(Stack(image), partial(self._locate, mode=mode), linked=self.is_cardiac)
+        if not results:
+            raise self._refusal(image)
+        return results
+
+    def _locate(self, image: Image, guess: np.ndarray | None, mode: Mode) -> Generator[Step, None, Detection | None]:
+        """The landmarks in an image of the model's own dimensions, or None if it does not show the anatomy."""
         calibration = self.calibrations[mode]
-        for attempt in ATTEMPTS:
+        for attempt in ATTEMPTS[:1] if self.networks.architecture.walkers or guess is not None else ATTEMPTS:
             try:
-                estimate = yield from search(self._on_device, scan, mode, *attempt)
+                estimate = yield from search(self._on_device, image, mode, *attempt, guess)
             except RuntimeError as error:
                 fall_back(self.device, error)
-                estimate = yield from search(self.networks, scan, mode, *attempt)
-            if calibration.recognises(estimate):
+                estimate = yield from search(self.networks, image, mode, *attempt, guess)
+            vagueness = dict(zip(self.labels, estimate.vagueness / calibration.typical_vagueness, strict=True))
+            lacking = heart.lacking(vagueness) if self.is_cardiac else []
+            # A neighbouring slice vouches for the pose that a guess gives.
+            if len(lacking) < len(self.labels) and (guess is not None or calibration.recognises(estimate)):
                 break
         else:
-            anatomy = self.about.get("anatomy", "this model's anatomy")
-            extent = " x ".join(f"{length:.3g}" for length in scan.size * scan.spacing)
-            raise AnatomyNotFoundError(
-                f"The scan does not show {anatomy}, or too little of it. The scan measures {extent} mm and "
-                f"the anatomy about {self.networks.shape.extent:.3g} mm: check the model and the voxel spacing."
-            )
+            return None
         if self.has_vault:
-            estimate = settle_extremes(scan, self.labels, estimate, calibration.sees(estimate))
-            yield Step(estimate.points, "navigate", 1.0, scan.height)
+            estimate = settle_extremes(image, self.labels, estimate, calibration.sees(estimate))
+            yield Step(estimate.points, "navigate", 1.0, image.height)
         radii, statuses = calibration.radii(estimate), calibration.statuses(estimate)
         warning = (
             self.population.doubt(self.networks.shape, estimate, calibration.sees(estimate)) if self.population else ""
         )
-        if warning:
-            statuses = [UNCERTAIN if status == FOUND else status for status in statuses]
-        notes = scan.height, {"model": self.checksum}, warning, self.definitions
+        doubted = self.labels if warning else lacking
+        statuses = [
+            UNCERTAIN if status == FOUND and label in doubted else status
+            for label, status in zip(self.labels, statuses, strict=True)
+        ]
+        notes = image.height, {"model": self.checksum}, warning, self.definitions, lacking
         return Detection(list(self.labels), estimate.points, radii, *notes, statuses=statuses)
+
+    def _refusal(self, image: Image) -> AnatomyNotFoundError:
+        anatomy = self.about.get("anatomy", "this model's anatomy")
+        extent = " x ".join(f"{length:.3g}" for length in image.size * image.spacing)
+        where = "This is a 3D image, and the model was trained on 2D images. No slice shows"
+        return AnatomyNotFoundError(
+            f"{where if image.dims > self.dims else 'The scan does not show'} {anatomy}, or too little of it. The scan "
+            f"measures {extent} mm and the anatomy about {self.networks.shape.extent:.3g} mm: check the model and the "
+            "voxel spacing."
+        )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         write_tensor_file(Path(path), "model", self._header(), self.networks.packed())
@@ -129,7 +183,7 @@ class Model:
             "labels": self.labels,
             "definitions": self.definitions,
             "about": self.about,
-            "architecture": asdict(self.networks.architecture),
+            "architecture": self.networks.architecture.to_json(),
             "shape": self.networks.shape.to_json(),
             "calibrations": {mode: asdict(calibration) for mode, calibration in self.calibrations.items()},
             "provenance": self.provenance,
@@ -144,8 +198,7 @@ def load_model(name: str | os.PathLike[str] = DEFAULT_MODEL, device: str = "auto
     if not path.is_file():
         raise ModelFileError(f"{name} is neither a model file nor a bundled model ({', '.join(bundled_models())}).")
     header, tensors = read_tensor_file(path, "model")
-    architecture = Architecture(**{**header["architecture"], "steps": tuple(header["architecture"]["steps"])})
-    networks = Networks(architecture, ShapeModel.from_json(header["shape"]))
+    networks = Networks(Architecture.from_json(header["architecture"]), ShapeModel.from_json(header["shape"]))
     networks.load_state_dict(tensors)
     calibrations = {mode: Calibration.from_json(values) for mode, values in header["calibrations"].items()}
     population = header.get("population")

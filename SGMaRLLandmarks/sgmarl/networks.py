@@ -8,7 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from .deepmaq.network import AgentNetwork
+from .deepmaq.q_network import QNetwork
+from .deepssm.correction import Correction, correct
 from .deepssm.network import ShapeNetwork
+from .deepssm.resnet import ShapeResNet, replace_strays
 from .deepssm.shape_model import ShapeModel
 from .settings import LEVELS, Architecture
 
@@ -21,13 +24,35 @@ class Networks(nn.Module):
         self.architecture, self.shape = architecture, shape
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
-            self.deepmaq = nn.ModuleList(AgentNetwork(architecture) for _ in LEVELS)
-            self.deepssm = ShapeNetwork(architecture.landmarks, architecture.dims, len(shape.modes))
+            walkers, dims, modes = architecture.walkers, architecture.dims, len(shape.modes)
+            copies = range(1 if not walkers or walkers.shared else architecture.landmarks)
+            self.deepmaq = nn.ModuleList(
+                nn.ModuleList(QNetwork(architecture) for _ in copies) if walkers else AgentNetwork(architecture)
+                for _ in LEVELS
+            )
+            self.deepssm = (
+                ShapeResNet(dims, modes)
+                if walkers and walkers.resnet
+                else ShapeNetwork(architecture.landmarks, dims, modes)
+            )
         self.eval()
 
     @property
     def agents(self) -> list[AgentNetwork]:
         return cast("list[AgentNetwork]", list(self.deepmaq))
+
+    @property
+    def q_networks(self) -> list[list[QNetwork]]:
+        """In place of `agents`, where they walk: for each scale, the shared network or every agent's own."""
+        return [list(scale) for scale in cast("list[list[QNetwork]]", self.deepmaq)]
+
+    def correct(self, points: Tensor, sigmas: Tensor, with_network: bool) -> Correction:
+        """DeepSSM's answer to the agents' (landmarks, dims) points, in LPS mm, and their σ."""
+        if not with_network:
+            return correct(self.shape, None, points, sigmas)
+        if isinstance(self.deepssm, ShapeResNet):
+            return replace_strays(self.shape, self.deepssm, points, sigmas)
+        return correct(self.shape, self.deepssm, points, sigmas)
 
     @property
     def device(self) -> torch.device:

@@ -29,11 +29,14 @@ class Optimiser(nn.Module):
 
     count: Tensor
 
-    def __init__(self, network: nn.Module) -> None:
+    def __init__(self, network: nn.Module, orthogonal: bool = True) -> None:
+        """Without `orthogonal` it is Adam alone, for matrices so large that Muon would take most of a step."""
         super().__init__()
         named = list(network.named_parameters())
         self.weights = [weight for _, weight in named]
-        self.hidden = [weight.ndim > 1 and name.endswith("weight") and "head" not in name for name, weight in named]
+        self.hidden = [
+            orthogonal and weight.ndim > 1 and name.endswith("weight") and "head" not in name for name, weight in named
+        ]
         self.register_buffer("count", torch.zeros(()))
         for index, weight in enumerate(self.weights):
             self.register_buffer(f"mean{index}", torch.zeros_like(weight))

@@ -17,7 +17,7 @@ MISFIT_MARGIN = 1.3
 
 def compare_with_mean(shape: ShapeModel, points: np.ndarray, known: np.ndarray) -> tuple[float, float]:
     """Size of the known (landmarks, dims) points over the mean shape's, and their misfit in standard deviations."""
-    variances = (shape.modes.square().sum(0) + shape.slack.square()).sum(1)
+    variances = shape.variances.sum(1)
     target, chosen = torch.tensor(points, dtype=torch.float32), torch.tensor(known)
     pose = fit_pose(shape.mean, target, chosen / variances)
     scores = (pose.undo(target) - shape.mean).square().sum(1) / variances

@@ -35,10 +35,13 @@ def search_pose(scout: Scout, effort: int, level: int) -> Iterator[Pose]:
         variances = votes.sigmas.square().sum(-1)
         log_sigmas = (votes.sigmas / frames.norm(dim=1)[:, None]).log().mean(2)
         if level == COARSE:
-            poses, vagueness = fit_pose(shape.mean, votes.points, 1 / variances, MAX_SCALE), log_sigmas.mean(1)
+            poses, vagueness = (
+                fit_pose(shape.mean, votes.points, 1 / variances, MAX_SCALE * shape.leeway),
+                log_sigmas.mean(1),
+            )
         else:
             # A smaller patch knows only its nearest landmarks.
-            poses = fit_pose(shape.mean, votes.points, variances**-1.5, MAX_SCALE)
+            poses = fit_pose(shape.mean, votes.points, variances**-1.5, MAX_SCALE * shape.leeway)
             vagueness = log_sigmas.sort(1).values[:, :NEAREST].mean(1)
         order = _distinct_first(poses.apply(shape.mean), vagueness, 0.2 * shape.size)[: survivors * effort]
         poses = Pose(*(part[order] for part in poses))

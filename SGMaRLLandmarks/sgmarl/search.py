@@ -1,4 +1,4 @@
-"""Alg. 2: agents navigate, DeepSSM corrects, and the two take turns from coarse to fine."""
+"""Alg. 2: agents navigate, DeepSSM corrects, and the two take turns."""
 
 from __future__ import annotations
 
@@ -10,20 +10,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .deepmaq.objectives import has_arrived
-from .deepmaq.votes import Votes, consensus
-from .deepssm.correction import correct, robust_pose
+from .deepssm.correction import robust_pose
 from .image import Image
+from .navigation import Voters, Walkers
 from .networks import Networks
-from .pose_search import SURVIVORS, search_pose
 from .scout import Scout
-from .settings import COARSE, FINE, MIDDLE
+from .settings import COARSE
 from .trails import Step
 
 Mode = Literal["deepssm", "least-squares", "off"]
 MODES: tuple[Mode, ...] = ("deepssm", "least-squares", "off")
-ROUNDS = (COARSE, MIDDLE, MIDDLE, FINE, FINE)
-MOVES = 3
 Result = TypeVar("Result")
 
 
@@ -38,6 +34,7 @@ class Estimate:
         astray: Whether the agent ended somewhere that the shape rules out.
         inside: Whether the point is in the scan.
         scale: Size of the whole, relative to the mean shape.
+        leeway: The shape model's.
     """
 
     points: np.ndarray
@@ -46,11 +43,24 @@ class Estimate:
     astray: np.ndarray
     inside: np.ndarray
     scale: float = 1.0
+    leeway: float = 1.0
+
+
+def modes_of(networks: Networks) -> tuple[Mode, ...]:
+    """The corrections that these networks offer, the default first."""
+    if networks.architecture.walkers:
+        return ("deepssm", "off") if networks.architecture.walkers.guided else ("off",)
+    return MODES
 
 
 @torch.no_grad()
 def search(
-    networks: Networks, image: Image, mode: Mode = "deepssm", effort: int = 1, start: int = COARSE
+    networks: Networks,
+    image: Image,
+    mode: Mode = "deepssm",
+    effort: int = 1,
+    start: int = COARSE,
+    guess: np.ndarray | None = None,
 ) -> Generator[Step, None, Estimate]:
     """Find the landmarks, yielding after every batch of patches. Nothing in it depends on the clock.
 
@@ -59,54 +69,36 @@ def search(
             turns the patches and judges the result.
         effort: How many times the usual number of poses to try.
         start: The first scale. The middle one recognises a small part of the anatomy, on which the coarse one fails.
+        guess: (landmarks, dims) points in LPS mm to set out from, in place of a search for the pose.
     """
-    shape, scout = networks.shape, Scout(networks, image)
-    yield Step(np.tile(image.to_world((image.size - 1) / 2), (len(shape.mean), 1)), "pose", 0.1, image.height)
-    for index, pose in enumerate(search_pose(scout, effort, start)):
-        points = pose.apply(shape.mean)
-        yield Step(_to_numpy(points), "pose", 0.1 + 0.4 * (index + 1) / (len(SURVIVORS) + 1), image.height)
+    shape, height = networks.shape, image.height
+    agents = (Walkers if networks.architecture.walkers else Voters)(Scout(networks, image), effort, start)
+    yield Step(np.tile(image.to_world((image.size - 1) / 2), (len(shape.mean), 1)), "pose", 0.1, height)
+    for done in agents.set_out(
+        None if guess is None else torch.tensor(guess, dtype=torch.float32, device=networks.device)
+    ):
+        yield Step(_to_numpy(agents.points), "pose", 0.1 + 0.4 * done, height)
 
-    ballots: dict[int, Votes] = {}
-    for index, level in enumerate(ROUNDS):
-        if level < start:
-            continue
-        progress = 0.5 + 0.5 * index / len(ROUNDS)
-        step = networks.architecture.steps[level]
-        # An agent whose target is out of sight is passive, and is carried by the others' votes.
-        beyond = scout.overshoot(points).norm(dim=1)
-        voters = (beyond <= beyond.min() + step * networks.architecture.patch / 2).nonzero()[:, 0]
-        active = torch.arange(len(voters), device=voters.device)
-        for move in range(MOVES):
-            starts = points[voters[active]]
-            votes = scout.look(level, starts - scout.overshoot(starts), pose.frame)
-            if move == 0:
-                ballots[level] = votes
-            else:
-                ballots[level].points[active], ballots[level].sigmas[active] = votes
-            points, sigmas = consensus([ballots[key] for key in ballots if key >= level - 1], pose.rotation)
-            yield Step(
-                _to_numpy(points), "navigate", progress + 0.5 * (move + 1) / (MOVES + 1) / len(ROUNDS), image.height
-            )
-            active = active[~has_arrived((points[voters[active]] - starts) @ pose.rotation / step)]
-            if not len(active):
-                break
-
-        correction = correct(shape, None if mode == "least-squares" else networks.deepssm, points, sigmas)
-        spreads = sigmas.norm(dim=1)
+    for index, level in enumerate(agents.rounds):
+        for done in agents.navigate(level):
+            yield Step(_to_numpy(agents.points), "navigate", 0.5 + 0.5 * (index + done) / len(agents.rounds), height)
+        points, spreads = agents.points, agents.sigmas.norm(dim=1)
+        correction = networks.correct(points, agents.sigmas, with_network=mode != "least-squares")
         if mode != "off":
             points, spreads = correction.points, correction.spreads
-            yield Step(_to_numpy(points), "correct", progress + 0.5 / len(ROUNDS), image.height)
-        pose = robust_pose(shape, points, sigmas)
+            yield Step(_to_numpy(points), "correct", 0.5 + 0.5 * (index + 1) / len(agents.rounds), height)
+        if agents.settle(points):
+            break
 
     final = _to_numpy(points)
-    vagueness = ballots[FINE].sigmas.norm(dim=2).amin(0)
     return Estimate(
         final,
         _to_numpy(spreads),
-        _to_numpy(vagueness),
+        _to_numpy(agents.vagueness),
         _to_numpy(correction.astray) > 0.5,
         image.contains(final),
-        float(pose.scale),
+        float(robust_pose(shape, points, agents.sigmas).scale),
+        shape.leeway,
     )
 
 
@@ -122,4 +114,4 @@ def finish(steps: Generator[Step, None, Result], trail: list[Step] | None = None
 
 
 def _to_numpy(tensor: Tensor) -> np.ndarray:
-    return tensor.cpu().double().numpy()
+    return tensor.to("cpu", torch.float64, copy=True).numpy()

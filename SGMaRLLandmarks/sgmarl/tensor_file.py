@@ -14,7 +14,7 @@ from torch import Tensor
 from .errors import ModelFileError
 from .files.atomic import write_atomically
 
-FORMAT = 1
+FORMAT = 2
 KEY = "sgmarl"
 
 

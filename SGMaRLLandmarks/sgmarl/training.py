@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -12,20 +12,21 @@ from typing import Any
 import torch
 
 from . import __version__
+from .anatomy import heart
 from .calibration import Calibration
 from .checkpoint import Checkpoint
 from .deepmaq.environment import Environment
 from .deepssm.shape_model import ShapeModel, fit_shape_model
 from .device import choose_device, fall_back, repeatable
 from .errors import DatasetError
-from .landmarks import Case
+from .landmarks import Case, Landmarks
 from .model import Model
 from .networks import Networks
-from .search import Mode, finish, search
+from .search import Mode
 from .settings import Architecture, Settings
 from .trainer import Trainer
 from .training_set import TrainingSet
-from .validation import SEARCHES_PER_CASE, validate
+from .validation import validate, validation_seconds
 
 logger = logging.getLogger(__name__)
 CHECKPOINT_SECONDS = 30.0
@@ -61,19 +62,23 @@ def train_on_cases(
     resumed: Checkpoint | None = None,
     report: Callable[[Progress], None] | None = None,
     shape: ShapeModel | None = None,
+    library: Mapping[str, Landmarks] | None = None,
+    started: float | None = None,
 ) -> Model:
     """Train a model. With the same cases, seed and number of steps, a machine gives the same model, resumed or not.
 
     Args:
         shape: A shape model, in the order of the cases' labels. By default it is fitted to the training cases.
+        library: Shapes to fit it to instead, by name.
+        started: The `time.monotonic()` from which a budget in minutes counts, if not now.
     """
-    started, chosen = time.monotonic(), choose_device(device)
-    data = TrainingSet(cases, settings)
+    started, chosen = started or time.monotonic(), choose_device(device)
+    data = TrainingSet(cases, settings, library)
     if resumed and resumed.fingerprint != data.fingerprint:
         raise DatasetError(
-            f"The scans or landmarks have changed since {checkpoint_path} was written, so it cannot be resumed."
+            f"The scans, landmarks or shapes have changed since {checkpoint_path} was written, so it cannot be resumed."
         )
-    shape = shape or fit_shape_model(data.points[data.training])
+    shape = shape or fit_shape_model(data.shapes, partners=heart.PARTNERS if data.labels == heart.LABELS else None)
     run = _Run(
         data,
         shape,
@@ -90,8 +95,8 @@ def train_on_cases(
         networks, calibrations, errors = run.finish(chosen)
     provenance = {
         "version": __version__,
-        "preset": "fast",
-        "settings": asdict(settings),
+        "preset": settings.preset,
+        "settings": asdict(settings.for_dims(networks.architecture.dims)),
         "steps": run.last.step,
         "training_cases": len(data.training),
         "validation_cases": len(data.validation),
@@ -117,7 +122,9 @@ class _Run:
         self.started = started - last.seconds
         self.shape = shape
         _, landmarks, dims = data.points.shape
-        self.architecture = Architecture.derive(dims, landmarks, self.shape.extent, settings.fine_step or data.spacing)
+        self.architecture = Architecture.derive(
+            dims, landmarks, self.shape.extent, settings.fine_step or data.spacing, settings.preset
+        )
         logger.info(
             "%d landmarks in %dD. %d cases to train on, %d to validate. Steps of %s mm. Mirroring is %s.",
             *(landmarks, dims, len(data.training), len(data.validation)),
@@ -141,7 +148,8 @@ class _Run:
         settings = self.settings
         networks = Networks(self.architecture, self.shape, settings.seed).move(device)
         scans = self.data.scans(self.data.training)
-        trainer = Trainer(networks, Environment(scans, networks.shape, self.architecture, settings, device))
+        absences = self.data.absences[self.data.training]
+        trainer = Trainer(networks, Environment(scans, networks.shape, self.architecture, settings, device, absences))
         if self.last.state:
             trainer.load_state_dict(self.last.state)
         elif settings.minutes is None:
@@ -170,9 +178,9 @@ class _Run:
 
     def _seconds_left(self, networks: Networks, minutes: float) -> float:
         """What the budget leaves for Alg. 1 once validation is paid for, but at least a third of its share."""
-        before = self.seconds
-        finish(search(networks, self.data.cases[self.data.validation[0]].load()))
-        validation = (self.seconds - before) * SEARCHES_PER_CASE * len(self.data.validation)
+        validation = validation_seconds(
+            networks, *next(self.data.scans(self.data.validation)), len(self.data.validation)
+        )
         return max(60 * minutes - self.seconds - validation, 20 * minutes * (1 - self.last.progress), 1e-3)
 
     def _keep(self, trainer: Trainer, step: int, progress: float) -> None:

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -11,10 +14,36 @@ from .calibration import Calibration
 from .errors import ImageError
 from .image import Image
 from .networks import Networks
-from .search import MODES, Estimate, Mode, finish, search
+from .search import Estimate, Mode, finish, modes_of, search
+from .trails import Step
 
 CUTS = (1 / 3, 1 / 5, 1 / 2, 2 / 3)
-SEARCHES_PER_CASE = len(MODES) * (1 + len(CUTS))
+# Agents that walk take a hundred times as long, so they get few cases, each whole and with one cut.
+WALKED_CASES = 3
+
+
+def trials(networks: Networks, image: Image, points: np.ndarray, turn: int) -> Iterator[tuple[bool, list[Estimate]]]:
+    """For the scan and for cuts of it, on sides that depend on `turn`: whether it is whole, and each mode's result."""
+    shares = CUTS[:1] if networks.architecture.walkers else CUTS
+    sides = [(turn * len(shares) + cut) % (2 * image.dims) for cut in range(len(shares))]
+    first, *others = modes_of(networks)
+    for view in [image, *(image.cut_off(points, share, side) for share, side in zip(shares, sides, strict=True))]:
+        with suppress(ImageError):  # The cut left nothing but background.
+            trail: list[Step] = []
+            result = finish(search(networks, view, first), trail)
+            start = [step.points for step in trail if step.phase == "pose"][-1]
+            yield view is image, [result, *(finish(search(networks, view, mode, guess=start)) for mode in others)]
+
+
+def validation_seconds(networks: Networks, image: Image, points: np.ndarray, cases: int) -> float:
+    """How long `validate` will take on so many cases like this one, from the time of a part of it."""
+    started = time.monotonic()
+    if networks.architecture.walkers:
+        # Untrained agents use up all their rounds, so one round without corrections is the better guide.
+        finish(search(networks, image, "off"))
+        return (time.monotonic() - started) * min(cases, WALKED_CASES) * 2 * len(modes_of(networks))
+    next(trials(networks, image, points, 0))
+    return (time.monotonic() - started) * cases * (1 + len(CUTS))
 
 
 def validate(
@@ -26,20 +55,14 @@ def validate(
         The calibrations, and the mean errors in mm on the whole scans: "mean", and "landmarks" with None where no
         case had the label.
     """
-    estimates: dict[Mode, list[Estimate]] = {mode: [] for mode in MODES}
-    truths, errors = [], []
-    for index, (image, points) in enumerate(scans):
-        sides = [(index * len(CUTS) + cut) % (2 * image.dims) for cut in range(len(CUTS))]
-        for view in [image, *(image.cut_off(points, share, side) for share, side in zip(CUTS, sides, strict=True))]:
-            try:
-                results = [finish(search(networks, view, mode)) for mode in MODES]
-            except ImageError:
-                continue  # The cut left nothing but background.
-            for mode, result in zip(MODES, results, strict=True):
-                estimates[mode].append(result)
+    estimates, truths, errors = [], [], []
+    for turn, (image, points) in enumerate(islice(scans, WALKED_CASES if networks.architecture.walkers else None)):
+        for whole, results in trials(networks, image, points, turn):
+            estimates.append(results)
             truths.append(points)
-            if view is image:
+            if whole:
                 errors.append(np.linalg.norm(results[0].points - points, axis=1))
     table = np.ma.masked_invalid(errors)
     summary = {"mean": round(float(table.mean()), 4), "landmarks": table.mean(0).round(4).tolist()}
-    return {mode: Calibration.fit(estimates[mode], truths, networks.shape.size) for mode in MODES}, summary
+    columns = zip(modes_of(networks), zip(*estimates, strict=True), strict=True)
+    return {mode: Calibration.fit(column, truths, networks.shape.size) for mode, column in columns}, summary

@@ -42,6 +42,7 @@ class Application:
         self.logic.SetColorLogic(self.colors)
         self.volumes = self._add_logic("Volumes", slicer.vtkSlicerVolumesLogic())
         self.markups = self._add_logic("Markups", slicer.vtkSlicerMarkupsLogic())
+        self.segmentations = self._add_logic("Segmentations", slicer.vtkSlicerSegmentationsModuleLogic())
         self._define_names()
 
         self.three_d = ThreeDView(self.scene, self.logic)

@@ -82,7 +82,11 @@ class SliceView(View):
         node = self.logic.AddSliceNode(name)
         node.SetMappedInLayout(True)
         self.orientation = orientation
-        managers = ["vtkMRMLModelSliceDisplayableManager", "vtkMRMLMarkupsDisplayableManager"]
+        managers = [
+            "vtkMRMLModelSliceDisplayableManager",
+            "vtkMRMLMarkupsDisplayableManager",
+            "vtkMRMLSegmentationsDisplayableManager2D",
+        ]
         super().__init__(
             node, slicer.vtkMRMLSliceViewDisplayableManagerFactory.GetInstance(), managers, application_logic
         )

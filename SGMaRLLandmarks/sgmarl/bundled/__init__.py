@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import json
 from pathlib import Path
+from typing import Any
 
 FOLDER = Path(__file__).parent
 DEFAULT_MODEL = "head-ct"
+MAX_HEADER = 16 << 20
 
 
 def sample_scan(model: str = DEFAULT_MODEL) -> Path:
@@ -19,10 +21,14 @@ def bundled_models() -> dict[str, Path]:
     return {path.stem: path for path in sorted(FOLDER.glob("*.safetensors"))}
 
 
-def model_notice(name: str) -> str:
-    """What a bundled model's users must know, or "". Read by hand, because safetensors may not be installed."""
-    if name not in bundled_models():
-        return ""
-    with bundled_models()[name].open("rb") as file:
-        head = json.loads(file.read(int.from_bytes(file.read(8), "little")))
-    return str(json.loads(head["__metadata__"]["sgmarl"])["header"]["about"].get("notice", ""))
+def peek(model: str) -> dict[str, Any]:
+    """The header of a bundled model or a model file, unchecked, or {}. Loading the model will name any fault.
+
+    Read by hand, because safetensors may not be installed.
+    """
+    try:
+        with bundled_models().get(model, Path(model)).open("rb") as file:
+            head = json.loads(file.read(min(int.from_bytes(file.read(8), "little"), MAX_HEADER)))
+        return dict(json.loads(head["__metadata__"]["sgmarl"])["header"])
+    except (OSError, ValueError, KeyError, TypeError):
+        return {}

@@ -11,7 +11,6 @@ import torch
 from torch import Tensor
 
 from ..deepssm.shape_model import ShapeModel
-from ..geometry import fit_pose
 from ..image import Image
 from ..randomness import Random
 from ..settings import COARSE, FINE, LEVELS, Architecture, Settings
@@ -26,11 +25,12 @@ ROAMING_PLACES = 512
 
 
 class Batch(NamedTuple):
-    """Patches as `sample_patches` gives them, and the (patches, landmarks, dims) true offsets in steps."""
+    """Patches as `sample_patches` gives them, with the targets and the absent landmarks that `offset_loss` takes."""
 
     values: Tensor
     inside: Tensor
     targets: Tensor
+    absent: Tensor
 
 
 class Episode(NamedTuple):
@@ -58,6 +58,7 @@ class Environment:
 
     Args:
         scans: Each image with its (landmarks, dims) points in LPS mm, NaN where not labelled.
+        absences: (scans, landmarks, dims) as `TrainingSet` has them.
     """
 
     def __init__(
@@ -67,24 +68,37 @@ class Environment:
         architecture: Architecture,
         settings: Settings,
         device: torch.device,
+        absences: np.ndarray | None = None,
     ) -> None:
-        self.shape, self.architecture, self.settings, self.device = shape, architecture, settings, device
+        self.shape, self.architecture, self.device = shape, architecture, device
+        self.settings = settings.for_dims(architecture.dims)
         self.unit = architecture.patch / 16
         self.offsets = lattice(architecture.patch, architecture.dims, device)
-        pyramids, fields, places, labelled, targets = [], [], [], [], []
-        for image, points in scans:
+        pyramids, fields, places, labelled, sought, targets = [], [], [], [], [], []
+        for index, (image, points) in enumerate(scans):
+            labelled.append(points)
+            if absences is not None:
+                points = np.where(np.isfinite(points), points, absences[index])
             pyramid = build_pyramid(image, architecture.steps)
             pyramid[FINE] = self._around(pyramid[FINE], points)
             pyramids.append(pyramid)
             fields.append(field_of_view(image))
             places.append(bright_places(pyramid[COARSE], ROAMING_PLACES))
-            labelled.append(points)
+            sought.append(points)
             targets.append(np.where(image.contains(points)[:, None], points, np.nan))
         self.levels = [Level([pyramid[level] for pyramid in pyramids], fields, device) for level in LEVELS]
-        self.places, self.labelled, self.targets = (
-            torch.tensor(np.array(rows), dtype=torch.float32, device=device) for rows in (places, labelled, targets)
+        self.places, self.labelled, shapes, self.targets = (
+            torch.tensor(np.array(rows), dtype=torch.float32, device=device)
+            for rows in (places, labelled, sought, targets)
         )
-        self.poses = fit_pose(shape.mean, self.labelled, self.labelled.isfinite().all(-1).float())
+        # Neighbouring scans are often one subject's slices, and a short run gets through only some of them.
+        self.order = np.random.default_rng(settings.seed).permutation(len(targets)).tolist()
+        self.absent = (shapes.isfinite() & ~self.labelled.isfinite()).all(-1)
+        self.poses = shape.poses_of(shapes)
+        neighbours = np.tile(np.arange(architecture.landmarks), (2, 1))
+        for line in settings.contours:
+            neighbours[:, list(line[1:-1])] = line[:-2], line[2:]
+        self.neighbours = torch.tensor(neighbours, device=device)
 
     def __len__(self) -> int:
         return len(self.targets)
@@ -95,6 +109,13 @@ class Environment:
         margin = self.architecture.patch * self.architecture.steps[FINE] / image.spacing
         part = image.crop(np.nanmin(indices, 0) - margin, np.nanmax(indices, 0) + margin + 1)
         return Image(part.voxels.copy(), part.axes, part.origin)
+
+    def tangents(self, points: Tensor) -> Tensor | None:
+        """Unit vectors along the contours at (n, landmarks, dims) points, zero off them. None without contours."""
+        if not self.settings.contours:
+            return None
+        before, after = self.neighbours
+        return torch.nn.functional.normalize((points[:, after] - points[:, before]).nan_to_num(), dim=2)
 
     def starts(self, level: int, scan: int, random: Random) -> Tensor:
         """(landmarks, dims) random first positions. NaN for an agent whose target is absent."""
@@ -150,11 +171,12 @@ class Environment:
         settings, patch, step = self.settings, self.architecture.patch, self.architecture.steps[level]
         count, dims = positions.shape
         centres = positions + random.normal(count, dims) * 0.7 * self.unit * step
-        frames, targets = self.poses.frame[scans] * step, self.targets[scans]
+        frames, targets, absent = self.poses.frame[scans] * step, self.targets[scans], self.absent[scans]
         if self.shape.symmetry is not None:
             mirrored = random.chance(0.5, count, 1, 1)
             frames = torch.where(mirrored, frames @ self.shape.symmetry.reflection, frames)
             targets = torch.where(mirrored, self.shape.symmetry.swap(targets), targets)
+            absent = torch.where(mirrored[:, 0], absent[:, self.shape.symmetry.partners], absent)
         anyhow = random.chance(settings.any_orientation[level], count, 1, 1)
         turns = torch.where(anyhow, random.orientations(count, dims), random.turns(count, dims, settings.jitter[level]))
         zoom = torch.eye(dims, device=self.device) * (1 + 1.3 * settings.stretch * random.normal(count, 1, 1))
@@ -169,4 +191,4 @@ class Environment:
         # Some scans are blanked beyond their field of view, so that the edge lies inside the image.
         values *= random_cut(self.offsets, count, patch, settings.cut / 5, random)
         offsets = torch.linalg.inv_ex(frames).inverse @ (targets - centres[:, None]).mT
-        return Batch(values, inside, warp.undo(offsets).mT)
+        return Batch(values, inside, warp.undo(offsets).mT, absent)

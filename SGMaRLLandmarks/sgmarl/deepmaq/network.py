@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 
@@ -10,31 +12,35 @@ from ..settings import Architecture
 WIDTHS = (32, 64, 96, 128)
 
 
+def small_body(architecture: Architecture, channels: int) -> tuple[nn.Module, nn.Module, int]:
+    """Strided convolutions, the dense layers after them, and the number of features that those give."""
+    dims, hidden, side = architecture.dims, architecture.hidden, architecture.patch
+    convolution, norm = (nn.Conv3d, nn.BatchNorm3d) if dims == 3 else (nn.Conv2d, nn.BatchNorm2d)
+    layers: list[nn.Module] = []
+    for width in WIDTHS:
+        kernel, stride = (4, 2) if not layers else (3, 2) if side > 4 else (2, 1)
+        layers += [convolution(channels, width, kernel, stride, bias=False), norm(width), nn.SiLU()]
+        channels, side = width, (side - kernel) // stride + 1
+        if stride == 1:
+            break
+    dense = [nn.Linear(channels * side**dims, hidden), nn.LayerNorm(hidden), nn.SiLU(), nn.Linear(hidden, hidden)]
+    return nn.Sequential(*layers), nn.Sequential(*dense, nn.SiLU()), hidden
+
+
+def as_patches(channels: Sequence[Tensor], architecture: Architecture) -> Tensor:
+    """(n, channels, *sides) from (n, samples) tensors. Channels last, the fast layout for convolutions this small."""
+    sides = [architecture.patch] * architecture.dims
+    return torch.stack(list(channels), -1).view(-1, *sides, len(channels)).movedim(-1, 1)
+
+
 class AgentNetwork(nn.Module):
     """Shared by all agents of one scale."""
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
         self.architecture = architecture
-        dims, hidden = architecture.dims, architecture.hidden
-        convolution, norm = (nn.Conv3d, nn.BatchNorm3d) if dims == 3 else (nn.Conv2d, nn.BatchNorm2d)
-        layers: list[nn.Module] = []
-        channels, side = 2 + architecture.standardise, architecture.patch
-        for width in WIDTHS:
-            kernel, stride = (4, 2) if not layers else (3, 2) if side > 4 else (2, 1)
-            layers += [convolution(channels, width, kernel, stride, bias=False), norm(width), nn.SiLU()]
-            channels, side = width, (side - kernel) // stride + 1
-            if stride == 1:
-                break
-        self.convolutions = nn.Sequential(*layers)
-        self.dense = nn.Sequential(
-            nn.Linear(channels * side**dims, hidden),
-            nn.LayerNorm(hidden),
-            nn.SiLU(),
-            nn.Linear(hidden, hidden),
-            nn.SiLU(),
-        )
-        self.head = nn.Linear(hidden, architecture.landmarks * 2 * dims)
+        self.convolutions, self.dense, width = small_body(architecture, 2 + architecture.standardise)
+        self.head = nn.Linear(width, architecture.landmarks * 2 * architecture.dims)
         self.head.weight.data *= 0.1
 
     def forward(self, values: Tensor, inside: Tensor) -> tuple[Tensor, Tensor]:
@@ -53,8 +59,6 @@ class AgentNetwork(nn.Module):
             count = mask.sum(1, keepdim=True).clamp(min=1)
             centred = (values - channels[0].sum(1, keepdim=True) / count) * mask
             channels.append(centred / ((centred.square().sum(1, keepdim=True) / count).sqrt() + 0.01))
-        # Channels last, which is the fast layout for convolutions this small.
-        patches = torch.stack(channels, -1).view(len(values), *[patch] * dims, -1).movedim(-1, 1)
-        features = self.convolutions(patches).movedim(1, -1).flatten(1)
+        features = self.convolutions(as_patches(channels, self.architecture)).movedim(1, -1).flatten(1)
         offsets, spreads = self.head(self.dense(features)).view(len(values), -1, 2, dims).unbind(2)
         return offsets * (patch / 2), (1 + 4 * torch.tanh(spreads / 4)).exp()

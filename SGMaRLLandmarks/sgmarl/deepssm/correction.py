@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ..geometry import Pose, fit_pose
 from .network import ShapeNetwork
-from .shape_model import ShapeModel
+from .shape_model import MAX_SCALE, ShapeModel
 
 ASTRAY = 4.0
 BLIND = 2.0
@@ -31,11 +31,11 @@ class Correction(NamedTuple):
 
 def robust_pose(model: ShapeModel, points: Tensor, sigmas: Tensor) -> Pose:
     """The pose of (..., landmarks, dims) points in LPS mm, little moved by vague or stray ones."""
-    variances = (sigmas.square() + model.slack.square() + model.modes.square().sum(0)).sum(-1)
-    pose = fit_pose(model.mean, points, 1 / variances)
+    variances = (sigmas.square() + model.variances).sum(-1)
+    pose = fit_pose(model.mean, points, 1 / variances, MAX_SCALE * model.leeway)
     for _ in range(3):
         misses = (pose.apply(model.mean) - points).square().sum(-1)
-        pose = fit_pose(model.mean, points, 1 / (variances + misses / 2))
+        pose = fit_pose(model.mean, points, 1 / (variances + misses / 2), MAX_SCALE * model.leeway)
     return pose
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,11 +12,14 @@ import torch
 from torch import Tensor
 
 from ..errors import DatasetError
-from ..geometry import fit_pose
+from ..geometry import Pose, fit_pose
 from .symmetry import Symmetry, find_symmetry
 
 MAX_MODES = 64
 PRIOR_CASES = 15
+MAX_SCALE = 2.0
+# Standard deviation of the logarithm of the size, up to which the usual limits on a pose's scale serve.
+USUAL_SIZES = 0.13
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +31,7 @@ class ShapeModel:
         modes: (modes, landmarks, dims) in mm for one standard deviation.
         slack: (landmarks, dims) standard deviation, in mm, of what the modes leave unexplained.
         upright: Whether the axes are those of LPS in a typical scan.
+        leeway: Widens every limit on the pose's scale, for shapes whose size varies as much as a heart's slices do.
     """
 
     mean: Tensor
@@ -34,6 +39,7 @@ class ShapeModel:
     slack: Tensor
     symmetry: Symmetry | None
     upright: bool = False
+    leeway: float = 1.0
 
     @cached_property
     def size(self) -> float:
@@ -44,6 +50,11 @@ class ShapeModel:
     def extent(self) -> float:
         """Greatest distance between two landmarks, in mm."""
         return float(torch.cdist(self.mean, self.mean).max())
+
+    @cached_property
+    def variances(self) -> Tensor:
+        """(landmarks, dims) about the mean shape, in mm²."""
+        return self.modes.square().sum(0) + self.slack.square()
 
     @cached_property
     def basis(self) -> Tensor:
@@ -59,9 +70,29 @@ class ShapeModel:
         shifts = self.size * identity[:, None].expand(-1, len(self.mean), -1)
         return torch.cat([shifts, self.mean @ linear, self.modes])
 
+    def poses_of(self, shapes: Tensor) -> Pose:
+        """The poses of a set of (cases, landmarks, dims) shapes in mm, NaN where not labelled.
+
+        A few points close together tell little of the rotation and the size. So each pose is drawn towards the set's
+        typical one, as far as the well-labelled cases agree on that.
+        """
+        known = shapes.isfinite().all(-1).to(shapes.dtype)
+        share = (known / known.sum(1, keepdim=True))[..., None]
+        centres, spread = (share * self.mean).sum(1, keepdim=True), self.variances.mean()
+        noise = spread / (known[..., None] * (self.mean - centres).square()).sum((1, 2)).clamp(min=1e-6)
+        frames, trust = fit_pose(self.mean, shapes, known, MAX_SCALE * self.leeway).frame, 1 / (noise + 0.01)
+        trust = trust / trust.sum()
+        typical = (trust[:, None, None] * frames).sum(0)
+        scatter = (trust * ((frames - typical).square().mean((1, 2)) - noise)).sum().clamp(min=1e-3)
+        expected = (self.mean - centres) @ typical.T + (share * shapes.nan_to_num()).sum(1, keepdim=True)
+        pull = (spread / scatter / self.mean.square().sum().clamp(min=1e-6)).expand_as(known)
+        source = torch.cat([self.mean, self.mean])
+        return fit_pose(source, torch.cat([shapes, expected], 1), torch.cat([known, pull], 1), MAX_SCALE * self.leeway)
+
     def to(self, device: torch.device) -> ShapeModel:
         symmetry = self.symmetry and Symmetry(*(tensor.to(device) for tensor in self.symmetry))
-        return ShapeModel(self.mean.to(device), self.modes.to(device), self.slack.to(device), symmetry, self.upright)
+        mean, modes, slack = (tensor.to(device) for tensor in (self.mean, self.modes, self.slack))
+        return replace(self, mean=mean, modes=modes, slack=slack, symmetry=symmetry)
 
     def to_json(self) -> dict[str, Any]:
         def rounded(tensor: Tensor) -> Any:
@@ -77,6 +108,7 @@ class ShapeModel:
             "slack": rounded(self.slack),
             "symmetry": symmetry,
             "upright": self.upright,
+            **({"leeway": round(self.leeway, 3)} if self.leeway > 1 else {}),
         }
 
     @classmethod
@@ -84,17 +116,23 @@ class ShapeModel:
         mirror = data["symmetry"]
         symmetry = mirror and Symmetry(torch.tensor(mirror["reflection"]), torch.tensor(mirror["partners"]))
         mean, modes, slack = (torch.tensor(data[key]) for key in ("mean", "modes", "slack"))
-        return cls(mean, modes, slack, symmetry, data.get("upright", False))
+        return cls(mean, modes, slack, symmetry, data.get("upright", False), data.get("leeway", 1.0))
 
 
-def fit_shape_model(shapes: np.ndarray, orientation: np.ndarray | None = None) -> ShapeModel:
+def fit_shape_model(
+    shapes: np.ndarray, orientation: np.ndarray | None = None, partners: np.ndarray | None = None
+) -> ShapeModel:
     """Learn from (cases, landmarks, dims) points in mm, NaN where not labelled. No case need be complete.
 
     Args:
         orientation: A (landmarks, dims) shape as it lies in a typical scan. The model takes its axes, instead of
             its own principal axes.
+        partners: (landmarks,) each one's mirror image, where scans come mirrored as often as not.
     """
-    mean, aligned = _align(torch.tensor(shapes, dtype=torch.float64))
+    cases = len(shapes)
+    if partners is not None:
+        shapes = np.concatenate([shapes, shapes[:, partners, ::-1]])  # Reversing the axes mirrors, in 2D and 3D.
+    mean, aligned, sizes = _align(torch.tensor(shapes, dtype=torch.float64))
     if orientation is not None:
         rotation = fit_pose(mean, torch.tensor(orientation), torch.ones_like(mean[:, 0])).rotation
         mean, aligned = mean @ rotation.T, aligned @ rotation.T
@@ -102,39 +140,52 @@ def fit_shape_model(shapes: np.ndarray, orientation: np.ndarray | None = None) -
     deviations = aligned - mean
     if symmetry is not None:
         deviations = torch.cat([deviations, symmetry.swap(deviations) @ symmetry.reflection])
-    covariance = _covariance(deviations.flatten(1), mean, len(shapes))
+    covariance = _covariance(deviations.flatten(1), mean, cases)
     variances, directions = torch.linalg.eigh(covariance)
     kept = min(MAX_MODES, len(variances) // 2)
     # Probabilistic PCA: the mean of the dropped variances is noise, and is present along the kept directions too.
     modes = (directions[:, -kept:] * (variances[-kept:] - variances[:-kept].mean()).sqrt()).T.flip(0)
     slack = (covariance.diagonal() - modes.square().sum(0)).sqrt()
-    model = ShapeModel(mean, modes.reshape(kept, *mean.shape), slack.view_as(mean), symmetry, orientation is not None)
+    model = ShapeModel(
+        mean,
+        modes.reshape(kept, *mean.shape),
+        slack.view_as(mean),
+        symmetry,
+        orientation is not None,
+        math.exp(3 * max(0.0, sizes - USUAL_SIZES)),
+    )
     # Rounded as in its file, so that a model gives the same answers before and after it is saved.
     return ShapeModel.from_json(model.to_json())
 
 
-def _align(shapes: Tensor) -> tuple[Tensor, Tensor]:
-    """Generalised Procrustes analysis. Returns the mean, at the cases' typical size, and the aligned shapes."""
+def _align(shapes: Tensor) -> tuple[Tensor, Tensor, float]:
+    """Generalised Procrustes analysis.
+
+    Returns:
+        The mean, at the cases' typical size, the aligned shapes, and the spread of the logarithm of their sizes.
+    """
     labelled = shapes.isfinite().all(-1)
     dims = shapes.shape[-1]
     mean = shapes[labelled.sum(1).argmax()]
     settled = 0
-    while settled < 4:
+    # Parts that share few landmarks are slow to settle against each other.
+    while settled < (4 if labelled.all() else 40):
         known = mean.isfinite().all(-1)
         shared = labelled & known
         linked = shared.sum(1) >= dims
-        poses = fit_pose(mean.nan_to_num(), shapes[linked], shared[linked].double())
+        poses = fit_pose(mean.nan_to_num(), shapes[linked], shared[linked].double(), 4.0)
         aligned = poses.undo(shapes[linked]) * poses.scale.log().mean().exp()
         mean = aligned.nanmean(0)
         settled += int(mean.isfinite().all(-1).sum() == known.sum())
     if not mean.isfinite().all():
         raise DatasetError(
-            f"The cases cannot be joined into one shape: each needs {dims} landmarks in common with the others."
+            f"The cases cannot be joined into one shape: each needs {dims} landmarks in common with the others. "
+            "Supply complete shapes with --shapes."
         )
     centre = mean.mean(0)
     axes = torch.linalg.svd(mean - centre).Vh
     axes[-1] *= torch.linalg.det(axes).sign()
-    return (mean - centre) @ axes.T, (aligned - centre) @ axes.T
+    return (mean - centre) @ axes.T, (aligned - centre) @ axes.T, float(poses.scale.log().std(correction=0))
 
 
 def _covariance(deviations: Tensor, mean: Tensor, cases: int) -> Tensor:

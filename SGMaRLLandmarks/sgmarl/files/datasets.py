@@ -1,51 +1,142 @@
-"""A folder of images with their markups files."""
+"""A folder of images with their markups files or label maps."""
 
 from __future__ import annotations
 
 import logging
 import os
+import re
 from collections import defaultdict
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache, partial
 from pathlib import Path
+from typing import NamedTuple
 
-from ..errors import DatasetError
-from ..landmarks import Case
-from .images import find_scans, read_image
+import numpy as np
+
+from ..errors import DatasetError, some
+from ..image import Image
+from ..landmarks import Case, Landmarks
+from ..stack import Stack, by_slice, slice_label
+from .folders import walk
+from .images import LABEL_MAP, SUFFIXES, find_scans, read_image, scan_name
+from .label_maps import read_labels
 from .markups import SUFFIX, find_markups, read_landmarks
 
 logger = logging.getLogger(__name__)
 
 
+class Drawing(NamedTuple):
+    """A scan and its label map, on disk."""
+
+    name: str
+    scan: Path
+    label_map: Path
+
+    def load(self) -> tuple[Image, np.ndarray]:
+        image = read_image(self.scan)
+        return image, read_labels(self.label_map, image)
+
+
+def subject_of(name: str) -> str:
+    """Scans that are named `SUBJECT_frameNN` show one person."""
+    return re.sub(r"[_ -]frame[_ -]?\d+$", "", name.casefold())
+
+
 def read_cases(folder: str | os.PathLike[str]) -> list[Case]:
-    """Pair each `NAME.mrk.json` in and below a folder with the image or DICOM folder `NAME`, in any letter case."""
-    root = Path(folder)
-    if not root.is_dir():
-        raise DatasetError(f"{root} is not a folder.")
-    scans = defaultdict(list)
-    for scan in find_scans(root):
-        scans[scan.name.as_posix().casefold()].append(scan.path)
-    names = {file: file.relative_to(root).as_posix()[: -len(SUFFIX)] for file in find_markups(root)}
+    """Pair each `NAME.mrk.json` in and below a folder with the image or DICOM folder `NAME`, in any letter case.
+
+    A stack whose labels all end in `(slice N)` gives a 2D case for each of those slices.
+    """
+    root = _folder(folder)
+    cases: list[Case] = []
+    names = _markups_names(root)
     if not names:
-        found = "no landmark files" if scans else "no images and no landmark files"
-        raise DatasetError(f"{root} holds {found}. Each image NAME.nii.gz, NAME.nrrd, ... needs its NAME{SUFFIX}.")
-    orphans = [name + SUFFIX for name, key in ((name, name.casefold()) for name in names.values()) if key not in scans]
-    if orphans:
+        found = "no landmark files" if find_scans(root) else "no images and no landmark files"
+        advice = " Its label maps can train a cardiac model." if _label_map_names(root) else ""
         raise DatasetError(
-            f"{root}: no image matches {_some(orphans)}. An image and its landmarks must share their name."
+            f"{root} holds {found}. Each image NAME.nii.gz, NAME.nrrd, ... needs its NAME{SUFFIX}.{advice}"
         )
-    cases = []
-    for file, name in names.items():
-        paths = scans[name.casefold()]
-        if len(paths) > 1:
-            raise DatasetError(f"{file} matches more than one image: {_some([path.name for path in paths])}. Keep one.")
-        cases.append(Case(name, read_landmarks(file), partial(read_image, paths[0])))
-    labelled = {name.casefold() for name in names.values()}
-    unlabelled = [paths[0].name for key, paths in scans.items() if key not in labelled]
-    if unlabelled:
-        logger.warning("Left out, for want of a landmark file: %s.", _some(unlabelled))
+    read_latest = lru_cache(1)(read_image)
+    for name, scan, file in _pairs(root, names, "landmark file"):
+        landmarks = read_landmarks(file)
+        if by_slice(landmarks):
+            cases += _slices(name, partial(read_latest, scan), landmarks)
+        else:
+            cases.append(Case(name, landmarks, partial(read_image, scan), subject=subject_of(name)))
     return cases
 
 
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+def read_drawings(folder: str | os.PathLike[str]) -> list[Drawing]:
+    """Pair each label map `NAME_seg` in and below a folder with the image or DICOM folder `NAME`."""
+    root = _folder(folder)
+    names = _label_map_names(root)
+    if not names:
+        raise DatasetError(f"{root} holds no label maps. Each image NAME.nii.gz, ... needs its NAME{LABEL_MAP}.nii.gz.")
+    return [Drawing(*pair) for pair in _pairs(root, names, "label map")]
+
+
+def has_markups(folder: str | os.PathLike[str]) -> bool:
+    return bool(find_markups(_folder(folder)))
+
+
+def read_shapes(folder: str | os.PathLike[str]) -> dict[str, Landmarks]:
+    """The markups files in and below a folder, by name. They need no images. A stack gives a shape for each slice."""
+    shapes: dict[str, Landmarks] = {}
+    for file, name in _markups_names(_folder(folder)).items():
+        landmarks = read_landmarks(file)
+        shapes |= {slice_label(name, index): part for index, part in by_slice(landmarks).items()} or {name: landmarks}
+    if not shapes:
+        raise DatasetError(f"{folder} holds no shapes. Each is a landmark file, NAME{SUFFIX}.")
+    return shapes
+
+
+def _folder(folder: str | os.PathLike[str]) -> Path:
+    if not Path(folder).is_dir():
+        raise DatasetError(f"{folder} is not a folder.")
+    return Path(folder)
+
+
+def _markups_names(root: Path) -> dict[Path, str]:
+    return {file: file.relative_to(root).as_posix()[: -len(SUFFIX)] for file in find_markups(root)}
+
+
+def _label_map_names(root: Path) -> dict[Path, str]:
+    images = [file for _, files in walk(root) for file in files if file.name.lower().endswith(SUFFIXES)]
+    names = {file: file.relative_to(root).with_name(scan_name(file)).as_posix() for file in images}
+    return {file: name[: -len(LABEL_MAP)] for file, name in names.items() if name.lower().endswith(LABEL_MAP)}
+
+
+def _pairs(root: Path, names: Mapping[Path, str], kind: str) -> Iterator[tuple[str, Path, Path]]:
+    """The name, the scan and the file, for each of these files of labels."""
+    scans, files = defaultdict(list), defaultdict(list)
+    for scan in find_scans(root):
+        if scan.path not in names:
+            scans[scan.name.as_posix().casefold()].append(scan.path)
+    for file, name in names.items():
+        files[name.casefold()].append(file.name)
+    orphans = [file.relative_to(root).as_posix() for file, name in names.items() if name.casefold() not in scans]
+    if orphans:
+        raise DatasetError(f"{root}: no image matches {some(orphans)}. An image and its {kind} must share their name.")
+    unlabelled = [paths[0].name for key, paths in scans.items() if key not in files]
+    if unlabelled:
+        logger.warning("Left out, for want of a %s: %s.", kind, some(unlabelled))
+    for file, name in names.items():
+        paths = scans[name.casefold()]
+        if len(paths) > 1:
+            raise DatasetError(f"{file} matches more than one image: {some([path.name for path in paths])}. Keep one.")
+        if len(files[name.casefold()]) > 1:
+            raise DatasetError(f"{paths[0]} has more than one {kind}: {some(files[name.casefold()])}. Keep one.")
+        yield name, paths[0], file
+
+
+def _slices(name: str, load: Callable[[], Image], landmarks: Landmarks) -> Iterator[Case]:
+    def load_slice(index: int) -> Image:
+        return Stack(load())[index]
+
+    stack = Stack(load())
+    for index, part in by_slice(landmarks).items():
+        points, depths = stack.to_slice(part.points)
+        if index >= len(stack) or (np.abs(depths - index) > 0.5).any():
+            raise DatasetError(f"{name}: a point whose label says slice {index} does not lie in that slice.")
+        flat = Landmarks(part.labels, points)
+        yield Case(slice_label(name, index), flat, partial(load_slice, index), subject=subject_of(name))

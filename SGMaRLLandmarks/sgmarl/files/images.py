@@ -15,6 +15,7 @@ from .folders import walk
 from .itk import from_simpleitk, read_file
 
 SUFFIXES = (".nii.gz", ".nii", ".nrrd", ".nhdr", ".mha", ".mhd", ".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp")
+LABEL_MAP = "_seg"
 
 
 class ScanFile(NamedTuple):
@@ -59,8 +60,8 @@ def find_scans(root: Path) -> list[ScanFile]:
     for folder, files in walk(root):
         place = folder.relative_to(root)
         images = [file for file in files if file.name.lower().endswith(SUFFIXES)]
-        label_maps = {f"{scan_name(file)}_seg" for file in images}
-        scans += [ScanFile(place / scan_name(file), file) for file in images if scan_name(file) not in label_maps]
+        scans += [ScanFile(place / scan_name(file), file) for file in images]
         if any(is_dicom(file) for file in set(files) - set(images)):
             scans.append(ScanFile(place if place.name else Path(root.resolve().name), folder))
-    return scans
+    label_maps = {f"{scan.name}{LABEL_MAP}".casefold() for scan in scans}
+    return [scan for scan in scans if str(scan.name).casefold() not in label_maps]

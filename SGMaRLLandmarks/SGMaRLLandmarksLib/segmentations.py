@@ -1,0 +1,54 @@
+"""Segmentation nodes of the heart."""
+
+from typing import Any
+
+import numpy as np
+import slicer
+import vtk
+from slicer.i18n import tr as _
+from vtk.util.numpy_support import numpy_to_vtk
+
+from sgmarl.anatomy.heart import LV, MYOCARDIUM, RV
+from sgmarl.landmarks import flip_ras_lps
+from sgmarl.segmentation import Segmentation
+from sgmarl.stack import Stack
+
+from .volumes import is_warped
+
+COLOURS = {RV: (0.3, 0.55, 1.0), MYOCARDIUM: (1.0, 0.85, 0.25), LV: (1.0, 0.45, 0.2)}
+
+
+def add_segmentation(result: Segmentation, volume: Any) -> Any:
+    """Always a new node: an earlier one may hold someone's corrections."""
+    scene = slicer.mrmlScene
+    node = scene.AddNewNodeByClass("vtkMRMLSegmentationNode", scene.GenerateUniqueName(f"{volume.GetName()} heart"))
+    node.CreateDefaultDisplayNodes()
+    node.SetDescription(result.summary())
+    labels = _label_map(result)
+    if not is_warped(volume):
+        # On the volume's own grid and under its transform, so that the two move and are saved alike.
+        matrix = vtk.vtkMatrix4x4()
+        volume.GetIJKToRASMatrix(matrix)
+        labels.SetGeometryFromImageToWorldMatrix(matrix)
+        node.SetAndObserveTransformNodeID(volume.GetTransformNodeID())
+        node.SetReferenceImageGeometryParameterFromVolumeNode(volume)
+    for value, name in {RV: _("Right ventricle"), MYOCARDIUM: _("Myocardium"), LV: _("Left ventricle")}.items():
+        segment = slicer.vtkSegment()
+        segment.SetName(name)
+        segment.SetColor(COLOURS[value])
+        segment.SetLabelValue(value)
+        segment.AddRepresentation(slicer.vtkSegmentationConverter.GetBinaryLabelmapRepresentationName(), labels)
+        node.GetSegmentation().AddSegment(segment)
+    return node
+
+
+def _label_map(result: Segmentation) -> Any:
+    """The labels in the scene's world frame."""
+    image, labels = result.image, slicer.vtkOrientedImageData()
+    labels.SetDimensions([*image.size.tolist(), 1][:3])
+    labels.GetPointData().SetScalars(numpy_to_vtk(image.voxels.ravel(), deep=True))
+    grid = image if image.dims == 3 else Stack(image)
+    matrix = np.eye(4)
+    matrix[:3] = flip_ras_lps(np.vstack([grid.axes.T, grid.origin])).T
+    labels.SetGeometryFromImageToWorldMatrix(slicer.util.vtkMatrixFromArray(matrix))
+    return labels

@@ -1,0 +1,80 @@
+"""Label maps: `NAME_seg` beside the scan `NAME`."""
+
+from __future__ import annotations
+
+import hashlib
+import tempfile
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+
+from ..errors import DatasetError, ImageError, OutputError
+from ..image import Image
+from .atomic import write_atomically
+from .images import read_image
+from .itk import read_file, to_simpleitk
+
+SUFFIX = "_seg.nii.gz"
+# NIfTI's `descrip`, which holds 79 characters.
+NOTES = "ITK_FileNotes"
+SOURCE = ("model", "scan", "correction")
+DIGITS = 12
+
+
+def read_labels(path: Path, image: Image) -> np.ndarray:
+    """The label map on the image's grid. It may be stored cropped, or with its axes in another order."""
+    labels = read_image(path)
+    if labels.dims == image.dims:
+        # Each of the map's voxels must be one of the scan's: anything else would have to be guessed.
+        steps, start = np.linalg.inv(image.axes) @ labels.axes, image.to_index(labels.origin)
+        whole = (
+            np.abs(steps - steps.round()).max() * labels.size.max() < 0.1 and np.abs(start - start.round()).max() < 0.1
+        )
+        indices = np.argwhere(labels.voxels)
+        places = labels.to_world(indices[:, ::-1])
+        if whole and np.abs(steps.round()).sum() == image.dims and image.contains(places).all():
+            result = np.zeros(image.voxels.shape, labels.voxels.dtype)
+            result[tuple(image.to_index(places).round().astype(int).T[::-1])] = labels.voxels[tuple(indices.T)]
+            return result
+    raise DatasetError(f"{path} is not on its scan's grid: it has {_grid(labels)}, and the scan {_grid(image)}.")
+
+
+def _grid(image: Image) -> str:
+    return f"{image.size.tolist()} voxels of {image.spacing.round(3).tolist()} mm from {image.origin.round(2).tolist()}"
+
+
+def write_labels(path: Path, labels: Image, source: Mapping[str, str], overwrite: bool = False) -> None:
+    """Save as NIfTI, with checksums of where it came from. One that a person made or edited needs `overwrite`."""
+    if not path.name.lower().endswith((".nii", ".nii.gz")):
+        raise OutputError(f"{path}: a label map is saved as NIfTI, so the name must end in .nii.gz or .nii.")
+    if not overwrite and path.is_file() and path.stat().st_size and not recorded_source(path):
+        raise OutputError(f"{path} was made or edited by someone. Choose another name, or ask to overwrite it.")
+    directions = labels.axes / labels.spacing
+    if not np.allclose(directions.T @ directions, np.eye(labels.dims), atol=1e-3):
+        raise OutputError(f"{path}: the scan's grid is sheared, which ITK cannot write as NIfTI. Resample the scan.")
+    image = to_simpleitk(labels)
+    if labels.dims == 2:
+        image = sitk.JoinSeries([image], labels.height, 1.0)
+    stamps = [source.get(key, "-")[:DIGITS] for key in SOURCE]
+    image.SetMetaData(NOTES, " ".join(["sgmarl", *stamps, _checksum(image)]))
+    with tempfile.TemporaryDirectory() as folder:
+        draft = Path(folder, "labels.nii" if path.suffix.lower() == ".nii" else "labels.nii.gz")
+        sitk.WriteImage(image, draft)
+        write_atomically(path, draft.read_bytes())
+
+
+def recorded_source(path: Path) -> dict[str, str]:
+    """The first digits of the checksums that `write_labels` recorded, if nobody has changed the voxels since."""
+    with suppress(ImageError):
+        image = read_file(path)
+        words = image.GetMetaData(NOTES).split() if image.HasMetaDataKey(NOTES) else []
+        if len(words) == len(SOURCE) + 2 and (words[0], words[-1]) == ("sgmarl", _checksum(image)):
+            return dict(zip(SOURCE, words[1:-1], strict=True))
+    return {}
+
+
+def _checksum(image: sitk.Image) -> str:
+    return hashlib.sha256(sitk.GetArrayViewFromImage(image).tobytes()).hexdigest()[:DIGITS]

@@ -1,0 +1,134 @@
+"""The agents' half of Alg. 2, for both kinds of agent: those that jump and vote, and those that walk."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+
+from .deepmaq.objectives import has_arrived
+from .deepmaq.q_network import action_table, observe
+from .deepmaq.votes import Votes, consensus
+from .deepmaq.walk import walk
+from .deepssm.correction import robust_pose
+from .pose_search import SURVIVORS, search_pose
+from .randomness import Random
+from .scout import Scout
+from .settings import COARSE, FINE, LEVELS, MIDDLE
+
+ROUNDS = (COARSE, MIDDLE, MIDDLE, FINE, FINE)
+MOVES = 3
+STEPS_SHOWN = 8
+
+
+class Navigation:
+    """All agents in one scan. `set_out` and `navigate` yield the share of their work that is done, as they go.
+
+    Attributes:
+        points, sigmas: (landmarks, dims) where the agents are, in LPS mm, and their σ along the shape's axes.
+        vagueness: (landmarks,) in mm. Large where the image does not look like the landmark.
+        rounds: The scale at which each round of Alg. 2 begins.
+    """
+
+    points: Tensor
+    sigmas: Tensor
+    vagueness: Tensor
+    rounds: tuple[int, ...]
+
+    def __init__(self, scout: Scout, effort: int, start: int) -> None:
+        self.scout, self.effort, self.start = scout, effort, start
+        self.shape, self.architecture = scout.networks.shape, scout.networks.architecture
+
+    def set_out(self, guess: Tensor | None) -> Iterator[float]:
+        """Choose the first positions, unless they are given."""
+        raise NotImplementedError
+
+    def navigate(self, level: int) -> Iterator[float]:
+        """One round."""
+        raise NotImplementedError
+
+    def settle(self, points: Tensor) -> bool:
+        """Take the corrected points. Returns whether another round would change nothing."""
+        raise NotImplementedError
+
+
+class Voters(Navigation):
+    """The `fast` agents: a search for the pose, and then a few jumps a round, from coarse to fine."""
+
+    def set_out(self, guess: Tensor | None) -> Iterator[float]:
+        self.rounds = tuple(level for level in ROUNDS if level >= self.start)
+        self.ballots: dict[int, Votes] = {}
+        if guess is not None:
+            self.points, self.pose = guess, robust_pose(self.shape, guess, torch.zeros_like(guess))
+            return
+        for index, pose in enumerate(search_pose(self.scout, self.effort, self.start)):
+            self.points, self.pose = pose.apply(self.shape.mean), pose
+            yield (index + 1) / (len(SURVIVORS) + 1)
+
+    def navigate(self, level: int) -> Iterator[float]:
+        scout, ballots, pose, step = self.scout, self.ballots, self.pose, self.architecture.steps[level]
+        # An agent whose target is out of sight is passive, and is carried by the others' votes.
+        beyond = scout.overshoot(self.points).norm(dim=1)
+        voters = (beyond <= beyond.min() + step * self.architecture.patch / 2).nonzero()[:, 0]
+        active = torch.arange(len(voters), device=voters.device)
+        for move in range(MOVES):
+            starts = self.points[voters[active]]
+            votes = scout.look(level, starts - scout.overshoot(starts), pose.frame)
+            if move == 0:
+                ballots[level] = votes
+            else:
+                ballots[level].points[active], ballots[level].sigmas[active] = votes
+            self.points, self.sigmas = consensus([ballots[key] for key in ballots if key >= level - 1], pose.rotation)
+            yield (move + 1) / (MOVES + 1)
+            active = active[~has_arrived((self.points[voters[active]] - starts) @ pose.rotation / step)]
+            if not len(active):
+                break
+        self.vagueness = ballots[level].sigmas.norm(dim=2).amin(0)
+
+    def settle(self, points: Tensor) -> bool:
+        self.points, self.pose = points, robust_pose(self.shape, points, self.sigmas)
+        return False
+
+
+class Walkers(Navigation):
+    """The published agents: from random places, step by step through every scale, until each oscillates."""
+
+    def set_out(self, guess: Tensor | None) -> Iterator[float]:
+        self.rounds = (COARSE, *[MIDDLE] * (len(ROUNDS) - 1))
+        places = self.scout.places(512)
+        starts = places[Random(self.effort).integers(len(places), len(self.shape.mean)).to(places.device)]
+        self.points = self.before = starts if guess is None else guess
+        yield 1.0
+
+    def navigate(self, level: int) -> Iterator[float]:
+        networks, architecture = self.scout.networks.q_networks, self.architecture
+        settings = networks[0][0].walkers
+        scans = torch.zeros(len(self.points), dtype=torch.long, device=self.points.device)
+        expected = torch.zeros_like(self.points[:, 0])
+        budget = settings.moves // len(LEVELS)
+
+        def policy(agents: Tensor, trails: Tensor) -> Tensor:
+            states = observe(images, scans[agents], trails, step, architecture.patch)
+            expected[agents], actions = action_table(networks[scale], states, agents).max(1)
+            return actions
+
+        for scale in LEVELS[level:]:
+            images, step = self.scout.levels[scale], architecture.steps[scale]
+            starts = self.points - self.scout.overshoot(self.points)
+            self.points = starts.clone()
+            for index, move in enumerate(walk(policy, images, scans, starts, step, settings.history, budget)):
+                self.points[move.walkers] = move.trails[:, -1]
+                if index % STEPS_SHOWN == 0:
+                    yield (scale + index / budget) / len(LEVELS)
+        yield 0.99
+        # The value of a state is the reward that is still to come, so it is low only at the target.
+        self.vagueness = step * (1 + expected.abs() ** (1 / settings.power))
+        self.sigmas = (self.vagueness[:, None] / architecture.dims**0.5).expand_as(self.points)
+
+    def settle(self, points: Tensor) -> bool:
+        """Done when the shape has moved no point, or has left the agents where the last round did."""
+        tolerance = self.architecture.steps[FINE]
+        done = min(float((points - other).norm(dim=1).max()) for other in (self.points, self.before)) <= tolerance
+        self.points = self.before = points
+        return done

@@ -1,0 +1,1 @@
+"""What the paper compares with, on MONAI and ANTs."""

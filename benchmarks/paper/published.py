@@ -1,0 +1,85 @@
+"""The method as published: an hour at full size in 2D, and its objective on the small network in 3D."""
+
+from pathlib import Path
+
+import numpy as np
+import safetensors.torch
+
+from sgmarl import Landmarks
+from sgmarl.checkpoint import Checkpoint
+from sgmarl.files.datasets import read_cases
+from sgmarl.landmarks import Case
+from sgmarl.networks import Networks
+from sgmarl.search import finish, search
+from sgmarl.trails import Step
+from sgmarl.training import Progress
+from views import upright
+
+from .folders import write_cases
+from .study import Study, show
+
+MINUTES = (0, 5, 10, 20, 30, 45, 60)
+WALKED_IMAGES = 10
+
+
+def before_and_after(networks: Networks, cases: list[Case], labels: list[str]) -> dict[str, np.ndarray]:
+    """(cases, landmarks) errors after the agents' first round, and at the end. No scan is refused."""
+    rows = []
+    for case in cases:
+        image, trail = case.load(), list[Step]()
+        final = finish(search(networks, image), trail).points
+        alone = trail[[step.phase for step in trail].index("correct") - 1].points
+        rows.append(np.linalg.norm(np.array([alone, final]) - case.points_on(image, labels), axis=2))
+    return dict(zip(("agents", "guided"), np.swapaxes(rows, 0, 1), strict=True))
+
+
+def train_for_an_hour(study: Study):
+    """Keeps the networks as they are at each of `MINUTES`, from the run's checkpoints."""
+
+    def keep(progress: Progress) -> None:
+        show(progress)
+        path = (
+            study.work / f"paper-2d-{max(minute for minute in MINUTES[:-1] if 60 * minute <= progress.seconds)}.weights"
+        )
+        if not path.exists():
+            state = Checkpoint.load(study.work / "paper-2d.safetensors.checkpoint").state
+            weights = {key.removeprefix("networks."): state[key] for key in state if key.startswith("networks.")}
+            safetensors.torch.save_file(weights, path)
+
+    options = {"preset": "paper", "minutes": MINUTES[-1], "steps": None, "progress": keep}
+    return study.model("paper-2d", lambda: study.data / "cephalograms" / "train", **options)
+
+
+def learning_curve(study: Study) -> dict[int, dict[str, np.ndarray]]:
+    model, curve = train_for_an_hour(study), {}
+    cases = read_cases(study.data / "cephalograms" / "test")[:WALKED_IMAGES]
+    for minute in MINUTES[::-1]:
+        if minute != MINUTES[-1]:
+            model.networks.load_state_dict(safetensors.torch.load_file(study.work / f"paper-2d-{minute}.weights"))
+        curve[minute] = study.arrays(
+            f"paper-2d-{minute}", lambda: before_and_after(model.networks, cases, model.labels)
+        )
+    return curve
+
+
+def objectives(study: Study) -> dict[str, dict[str, np.ndarray]]:
+    """Walking agents cannot turn their patches, so all scans are first turned to lie alike, as the paper's do."""
+    folder = study.data / "mouse_skull_ct"
+    mean: Landmarks = read_cases(folder / "train")[0].landmarks
+
+    def turned(part: str) -> list[Case]:
+        return [upright(case, mean) for case in read_cases(folder / part)]
+
+    def training_folder() -> Path:
+        return write_cases(study.work / "upright", turned("train"))
+
+    models = {
+        "bellman": study.model("mouse-bellman", training_folder, preset="bellman"),
+        "fast": study.model("mouse", lambda: folder / "train"),
+    }
+    return {
+        name: study.arrays(
+            f"upright-{name}", lambda model=model: before_and_after(model.networks, turned("test"), model.labels)
+        )
+        for name, model in models.items()
+    }
