@@ -41,6 +41,7 @@ set(MODULE_PYTHON_SCRIPTS
   sgmarl/deepmaq/pyramid.py
   sgmarl/deepmaq/q_network.py
   sgmarl/deepmaq/replay.py
+  sgmarl/deepmaq/view.py
   sgmarl/deepmaq/votes.py
   sgmarl/deepmaq/walk.py
   sgmarl/deepssm/__init__.py

@@ -3,8 +3,10 @@ import pytest
 import torch
 
 from phantoms import phantom
+from sgmarl import Image
 from sgmarl.deepmaq.environment import Environment
 from sgmarl.deepmaq.objectives import action_values, has_arrived, offset_loss
+from sgmarl.deepmaq.pyramid import build_pyramid
 from sgmarl.deepmaq.replay import Replay
 from sgmarl.deepmaq.votes import Votes, consensus
 from sgmarl.deepssm.shape_model import fit_shape_model
@@ -79,4 +81,15 @@ def test_augmented_patches_show_the_blob_where_the_target_says(level):
         level, torch.zeros(40, dtype=torch.long), torch.tensor(points[[0] * 40]).float(), Random(0)
     )
     column, row = (batch.targets[:, 0] + 19.5).round().long().T
-    assert batch.values.view(40, 40, 40)[torch.arange(40), row, column].min() > 0.35
+    assert batch.values.view(40, -1, 40, 40)[torch.arange(40), 0, row, column].min() > 0.35
+    zoom = environment.views[level].zooms[-1]
+    column, row = (batch.targets[:, 0] / zoom + 19.5).round().long().T
+    assert batch.values.view(40, -1, 40, 40)[torch.arange(40), -1, row, column].min() > 0.35
+
+
+def test_a_2d_model_sees_an_edge_that_is_darker_than_the_background():
+    voxels = np.full((200, 200), 35, np.uint8)
+    voxels[:80], voxels[190:, :100], voxels[190:, 100:] = 240, 10, 16
+    architecture = Architecture.derive(2, 6, 100, 1)
+    fine = build_pyramid(Image(voxels, np.eye(2), np.zeros(2)), architecture.steps, architecture.keep_dark)[FINE]
+    assert 0 < fine.voxels[195, 50] < fine.voxels[195, 150] - 0.02

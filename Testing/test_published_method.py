@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 import sgmarl
-from phantoms import phantom, write_phantoms
+from phantoms import phantom, write_markups, write_phantoms
 from sgmarl import Image, training
 from sgmarl.deepmaq.bellman import BellmanLearner, bellman_loss
 from sgmarl.deepmaq.environment import Environment
@@ -210,3 +210,17 @@ def test_a_preset_trains_resumes_and_answers_from_its_file(command, tmp_path, mo
     trail = []
     finish(search(model.networks, phantom(9)[0], next(iter(model.calibrations))), trail)
     assert ("correct" in {step.phase for step in trail}) == (preset == "paper")
+
+
+def test_one_landmark_takes_the_single_agent(tmp_path):
+    folder = write_phantoms(tmp_path, range(2))
+    for seed in range(2):
+        write_markups(folder / f"patient.{seed}.mrk.json", ["tip"], phantom(seed)[1][:1])
+    with pytest.raises(sgmarl.SGMaRLError, match="single-agent"):
+        sgmarl.train(folder, steps=1)
+    model = sgmarl.train(folder, preset="single-agent", steps=1)
+    estimate, calibration = finish(search(model.networks, phantom(0)[0], "off")), model.calibrations["off"]
+    assert model.labels == ["tip"] and np.isfinite([*estimate.points[0], *calibration.radii(estimate)]).all()
+    estimate = replace(estimate, inside=np.array([True]))
+    usual = np.array(calibration.typical_vagueness)
+    assert [calibration.recognises(replace(estimate, vagueness=n * usual)) for n in (1, 3)] == [True, False]

@@ -116,7 +116,7 @@ class SGMaRLLandmarksLogic(ScriptedLoadableModuleLogic):
         self, folder: str | os.PathLike[str], output: str | os.PathLike[str] | None = None, **options: Any
     ) -> sgmarl.Model:
         """As `sgmarl train`, with the options of `sgmarl.train`. Returns the model, which `detect` accepts."""
-        require_engine()
+        require_engine(cardiac_training=options.get("cardiac", False))
         options.setdefault("progress", _status_bar(str))
         return sgmarl.train(folder, output, **options)
 

@@ -8,7 +8,7 @@ from slicer.i18n import tr as _
 from sgmarl.errors import SGMaRLError
 
 
-def require_engine() -> None:
+def require_engine(cardiac_training: bool = False) -> None:
     """Say how to install whatever is missing."""
     invalidate_caches()
     advice = {
@@ -17,6 +17,10 @@ def require_engine() -> None:
             'safetensors is not installed. In the Python console, run: slicer.util.pip_install("safetensors")'
         ),
     }
+    if cardiac_training:
+        advice["contourpy"] = _(
+            'contourpy is not installed. In the Python console, run: slicer.util.pip_install("contourpy")'
+        )
     missing = [text for package, text in advice.items() if find_spec(package) is None]
     if missing:
         raise SGMaRLError("\n".join(missing))

@@ -58,7 +58,7 @@ def train(
     path = None if output is None else Path(output)
     checkpoint_path = None if path is None else path.with_name(f"{path.name}.checkpoint")
     resumed = _resumed(checkpoint_path, given) if resume else None
-    defaults: dict[str, Any] = {"preset": "fast", "contours": heart.CONTOURS if cardiac else ()}
+    defaults: dict[str, Any] = {"preset": "fast", **(heart.SETTINGS if cardiac else {})}
     settings = Settings(**resumed.settings) if resumed else Settings.of(**defaults | given)
     if path and path.is_dir():
         raise OutputError(f"{path} is a folder. Name a file for the model, such as {path / 'model.safetensors'}.")

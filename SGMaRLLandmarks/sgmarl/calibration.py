@@ -117,7 +117,7 @@ class Calibration:
         """Whether enough agents see their landmark, and agree with each other, to vouch for the pose."""
         landmarks, dims = estimate.points.shape
         strays = max(estimate.astray.sum(), 4 * (estimate.astray & estimate.inside).sum())
-        needed = max(dims, self.least_seen * landmarks, estimate.inside.sum() / 3, strays)
+        needed = max(min(dims, landmarks), self.least_seen * landmarks, estimate.inside.sum() / 3, strays)
         # On noise, a few agents may agree by chance, on a shape that has shrunk to fit between them.
         return (
             bool(self.sees(estimate).sum() >= needed)

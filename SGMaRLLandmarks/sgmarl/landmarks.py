@@ -51,6 +51,7 @@ class Detection(Landmarks):
         warning: Why the whole result is in doubt, or "". With a warning, no point is "found".
         definitions: What the labels mean, where the model says so.
         lacking: Labels of a part that the image does not show, such as the RV near a heart's apex. They are guesses.
+        doubt: Of a cardiac model: the typical σ of the fine agents, in steps, by which two searches are compared.
     """
 
     radii: np.ndarray
@@ -59,6 +60,7 @@ class Detection(Landmarks):
     warning: str = ""
     definitions: dict[str, str] = field(default_factory=dict)
     lacking: list[str] = field(default_factory=list)
+    doubt: float = 0.0
 
     @property
     def shown(self) -> Landmarks:

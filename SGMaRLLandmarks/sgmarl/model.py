@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import os
 from collections.abc import Generator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -24,11 +24,11 @@ from .image import Image
 from .landmarks import FOUND, UNCERTAIN, Detection
 from .networks import Networks
 from .population import Population
-from .search import Mode, finish, modes_of, search
+from .search import Mode, doubts, finish, modes_of, search
 from .segmentation import Segmentation
 from .settings import COARSE, MIDDLE, Architecture
 from .stack import Stack
-from .stack_search import join_slices, search_slices
+from .stack_search import StackSearch, join_slices
 from .tensor_file import checksum, read_tensor_file, write_tensor_file
 from .trails import Step
 
@@ -96,7 +96,7 @@ class Model:
         image, mode = self._checked(scan, correction)
         if image.dims > self.dims:
             return join_slices(Stack(image), (yield from self._search_slices(image, mode)))
-        found = yield from self._locate(image, None, mode)
+        found = yield from self._locate(mode, image)
         if found is None:
             raise self._refusal(image)
         return found
@@ -129,24 +129,29 @@ class Model:
         return scan, mode
 
     def _search_slices(self, image: Image, mode: Mode) -> Generator[Step, None, dict[int, Detection]]:
-        results = yield from search_slices(Stack(image), partial(self._locate, mode=mode), linked=self.is_cardiac)
+        slices = StackSearch(Stack(image), partial(self._locate, mode))
+        results = yield from slices.follow() if self.is_cardiac else slices.each()
         if not results:
             raise self._refusal(image)
         return results
 
-    def _locate(self, image: Image, guess: np.ndarray | None, mode: Mode) -> Generator[Step, None, Detection | None]:
-        """The landmarks in an image of the model's own dimensions, or None if it does not show the anatomy."""
-        calibration = self.calibrations[mode]
-        for attempt in ATTEMPTS[:1] if self.networks.architecture.walkers or guess is not None else ATTEMPTS:
+    def _locate(
+        self, mode: Mode, image: Image, guess: np.ndarray | None = None, start: int | None = None
+    ) -> Generator[Step, None, Detection | None]:
+        """The landmarks in an image of the model's own dimensions, or None if it does not show the anatomy.
+
+        Args:
+            guess, start: As `search` takes them. Without a `start`, every one of `ATTEMPTS` is made.
+        """
+        calibration, walks = self.calibrations[mode], self.networks.architecture.walkers
+        for attempt in ATTEMPTS[: 1 if walks else None] if start is None else [(1, start)]:
             try:
                 estimate = yield from search(self._on_device, image, mode, *attempt, guess)
             except RuntimeError as error:
                 fall_back(self.device, error)
                 estimate = yield from search(self.networks, image, mode, *attempt, guess)
-            vagueness = dict(zip(self.labels, estimate.vagueness / calibration.typical_vagueness, strict=True))
-            lacking = heart.lacking(vagueness) if self.is_cardiac else []
             # A neighbouring slice vouches for the pose that a guess gives.
-            if len(lacking) < len(self.labels) and (guess is not None or calibration.recognises(estimate)):
+            if (guess is not None and not walks) or calibration.recognises(estimate):
                 break
         else:
             return None
@@ -157,13 +162,20 @@ class Model:
         warning = (
             self.population.doubt(self.networks.shape, estimate, calibration.sees(estimate)) if self.population else ""
         )
-        doubted = self.labels if warning else lacking
-        statuses = [
-            UNCERTAIN if status == FOUND and label in doubted else status
-            for label, status in zip(self.labels, statuses, strict=True)
-        ]
-        notes = image.height, {"model": self.checksum}, warning, self.definitions, lacking
-        return Detection(list(self.labels), estimate.points, radii, *notes, statuses=statuses)
+        notes = image.height, {"model": self.checksum}, warning, self.definitions
+        found = Detection(list(self.labels), estimate.points, radii, *notes, statuses=statuses)
+        if self.is_cardiac and not walks:
+            # Agents that find no ventricle drift to whatever is most like one, so they are asked at the start too.
+            sigmas = [doubts(self.networks, image, points) for points in (found.points, guess) if points is not None]
+            found = replace(
+                found, lacking=heart.lacking(self.labels, np.array(sigmas)), doubt=float(np.median(sigmas[0]))
+            )
+        doubted = np.isin(self.labels, self.labels if warning else found.lacking) & (np.array(statuses) == FOUND)
+        return (
+            replace(found, statuses=np.where(doubted, UNCERTAIN, statuses).tolist())
+            if found.shown.placed.any()
+            else None
+        )
 
     def _refusal(self, image: Image) -> AnatomyNotFoundError:
         anatomy = self.about.get("anatomy", "this model's anatomy")

@@ -74,7 +74,7 @@ class Voters(Navigation):
         active = torch.arange(len(voters), device=voters.device)
         for move in range(MOVES):
             starts = self.points[voters[active]]
-            votes = scout.look(level, starts - scout.overshoot(starts), pose.frame)
+            votes = scout.look(level, starts - scout.overshoot(starts), self.shape.patch_frame(pose))
             if move == 0:
                 ballots[level] = votes
             else:

@@ -27,8 +27,8 @@ class Networks(nn.Module):
             walkers, dims, modes = architecture.walkers, architecture.dims, len(shape.modes)
             copies = range(1 if not walkers or walkers.shared else architecture.landmarks)
             self.deepmaq = nn.ModuleList(
-                nn.ModuleList(QNetwork(architecture) for _ in copies) if walkers else AgentNetwork(architecture)
-                for _ in LEVELS
+                nn.ModuleList(QNetwork(architecture) for _ in copies) if walkers else AgentNetwork(architecture, level)
+                for level in LEVELS
             )
             self.deepssm = (
                 ShapeResNet(dims, modes)
@@ -48,6 +48,8 @@ class Networks(nn.Module):
 
     def correct(self, points: Tensor, sigmas: Tensor, with_network: bool) -> Correction:
         """DeepSSM's answer to the agents' (landmarks, dims) points, in LPS mm, and their σ."""
+        if not self.architecture.is_guided:
+            return Correction(points, sigmas.norm(dim=1), torch.zeros_like(points[:, 0]))
         if not with_network:
             return correct(self.shape, None, points, sigmas)
         if isinstance(self.deepssm, ShapeResNet):

@@ -10,7 +10,6 @@ import torch
 from torch import Tensor, nn
 
 ADAM_SHARE = 0.1
-WEIGHT_DECAY = 0.01
 
 
 def orthogonalise(matrix: Tensor) -> Tensor:
@@ -29,9 +28,10 @@ class Optimiser(nn.Module):
 
     count: Tensor
 
-    def __init__(self, network: nn.Module, orthogonal: bool = True) -> None:
+    def __init__(self, network: nn.Module, decay: float = 0.01, orthogonal: bool = True) -> None:
         """Without `orthogonal` it is Adam alone, for matrices so large that Muon would take most of a step."""
         super().__init__()
+        self.decay = decay
         named = list(network.named_parameters())
         self.weights = [weight for _, weight in named]
         self.hidden = [
@@ -53,7 +53,7 @@ class Optimiser(nn.Module):
                 mean = self.get_buffer(f"mean{index}")
                 if self.hidden[index]:
                     direction = gradient.lerp(mean.lerp_(gradient, 0.05), 0.95).flatten(1)
-                    weight.mul_(1 - rate * WEIGHT_DECAY).sub_(orthogonalise(direction).reshape(weight.shape) * rate)
+                    weight.mul_(1 - rate * self.decay).sub_(orthogonalise(direction).reshape(weight.shape) * rate)
                 else:
                     square = self.get_buffer(f"square{index}").lerp_(gradient.square(), 0.01)
                     weight.sub_(mean.lerp_(gradient, 0.1) / square.sqrt().add_(1e-8) * adam_rate)

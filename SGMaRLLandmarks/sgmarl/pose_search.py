@@ -49,7 +49,7 @@ def search_pose(scout: Scout, effort: int, level: int) -> Iterator[Pose]:
         appeal = (
             -scout.overshoot(points).norm(dim=-1) / (0.1 * shape.size) if level == COARSE else -4 * log_sigmas[order]
         )
-        centres, frames = (appeal.softmax(1)[..., None] * points).sum(1), poses.frame
+        centres, frames = (appeal.softmax(1)[..., None] * points).sum(1), shape.patch_frame(poses)
         centres = centres - scout.overshoot(centres)
         yield Pose(*(part[0] for part in poses))
     best = _doubt(scout, poses).argmin()
@@ -71,7 +71,7 @@ def _doubt(scout: Scout, poses: Pose) -> Tensor:
     shuffle = Random(0).uniform(landmarks).to(scout.device) * 1e-3
     witnesses = (scout.overshoot(points).norm(dim=-1) + shuffle).argsort(dim=1, stable=True)[:, :WITNESSES]
     expected = points.gather(1, witnesses[..., None].expand(-1, -1, dims)).flatten(0, 1)
-    frames = poses.frame.repeat_interleave(witnesses.shape[1], 0)
+    frames = scout.networks.shape.patch_frame(poses).repeat_interleave(witnesses.shape[1], 0)
     votes = scout.look(MIDDLE, expected - scout.overshoot(expected), frames)
     own = torch.arange(len(expected), device=scout.device), witnesses.flatten()
     misses = votes.sigmas[own].square().sum(1) + 0.1 * (votes.points[own] - expected).square().sum(1)

@@ -15,7 +15,7 @@ from .image import Image
 from .navigation import Voters, Walkers
 from .networks import Networks
 from .scout import Scout
-from .settings import COARSE
+from .settings import COARSE, FINE
 from .trails import Step
 
 Mode = Literal["deepssm", "least-squares", "off"]
@@ -49,7 +49,7 @@ class Estimate:
 def modes_of(networks: Networks) -> tuple[Mode, ...]:
     """The corrections that these networks offer, the default first."""
     if networks.architecture.walkers:
-        return ("deepssm", "off") if networks.architecture.walkers.guided else ("off",)
+        return ("deepssm", "off") if networks.architecture.is_guided else ("off",)
     return MODES
 
 
@@ -97,9 +97,18 @@ def search(
         _to_numpy(agents.vagueness),
         _to_numpy(correction.astray) > 0.5,
         image.contains(final),
-        float(robust_pose(shape, points, agents.sigmas).scale),
+        float(robust_pose(shape, points, agents.sigmas).scale) if networks.architecture.is_guided else 1.0,
         shape.leeway,
     )
+
+
+@torch.no_grad()
+def doubts(networks: Networks, image: Image, points: np.ndarray) -> np.ndarray:
+    """(landmarks,) each fine agent's σ of its own landmark, in steps, seen from these (landmarks, dims) points."""
+    places = torch.tensor(points, dtype=torch.float32, device=networks.device)
+    frame = networks.shape.patch_frame(robust_pose(networks.shape, places, torch.zeros_like(places)))
+    sigmas = Scout(networks, image).look(FINE, places, frame).sigmas.norm(dim=2).diagonal()
+    return _to_numpy(sigmas / frame[:, 0].norm()) / networks.architecture.steps[FINE]
 
 
 def finish(steps: Generator[Step, None, Result], trail: list[Step] | None = None) -> Result:

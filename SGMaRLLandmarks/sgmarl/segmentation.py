@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from .anatomy.heart import LABELS, draw_heart
+from .anatomy.heart import EPI, LABELS, draw_heart
 from .image import Image
 from .landmarks import FOUND, Detection
 from .stack import Stack
@@ -33,7 +33,10 @@ class Segmentation:
     def draw(cls, scan: Image, slices: Mapping[int, Detection], source: dict[str, str]) -> Segmentation:
         stack, labels = Stack(scan), np.zeros(scan.voxels.shape, np.uint8)
         for index, found in slices.items():
-            stack.layers(labels)[index] = draw_heart(found.shown.points_of(LABELS), stack[index])
+            points = found.shown.points_of(LABELS)
+            # An RV without the LV beside it still ends at the septum.
+            points[EPI[0]] = found.points_of(LABELS)[EPI[0]]
+            stack.layers(labels)[index] = draw_heart(points, stack[index])
         return cls(replace(scan, voxels=labels), dict(slices), source)
 
     @property

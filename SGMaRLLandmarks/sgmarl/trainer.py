@@ -70,6 +70,8 @@ class Trainer(nn.Module):
 
     def _teach_shapes(self, rate: float, random: Random, joint: bool) -> None:
         """One step on samples of the shape model and, if `joint`, on the agents' answers too."""
+        if not self.networks.architecture.is_guided:
+            return
         shape, network = self.networks.shape, self.networks.deepssm.train()
         answers = self.library.sample(SHAPE_BATCH // 3, random) if joint else []
         if not isinstance(network, ShapeResNet):

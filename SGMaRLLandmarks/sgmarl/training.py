@@ -16,14 +16,14 @@ from .anatomy import heart
 from .calibration import Calibration
 from .checkpoint import Checkpoint
 from .deepmaq.environment import Environment
-from .deepssm.shape_model import ShapeModel, fit_shape_model
+from .deepssm.shape_model import ShapeModel, fit_shape_model, loose_shape_model
 from .device import choose_device, fall_back, repeatable
 from .errors import DatasetError
 from .landmarks import Case, Landmarks
 from .model import Model
 from .networks import Networks
 from .search import Mode
-from .settings import Architecture, Settings
+from .settings import WALKING, Architecture, Settings
 from .trainer import Trainer
 from .training_set import TrainingSet
 from .validation import validate, validation_seconds
@@ -31,8 +31,8 @@ from .validation import validate, validation_seconds
 logger = logging.getLogger(__name__)
 CHECKPOINT_SECONDS = 30.0
 REPORT_SECONDS = 1.0
-# Pre-training takes about 2% of a run on a CPU. A run that is given in minutes is sized by this rate.
-PRETRAINING_STEPS_PER_MINUTE = 80
+# Pre-training takes about 3% of a run on a CPU. A run that is given in minutes is sized by these rates.
+PRETRAINING_STEPS_PER_MINUTE, RESNET_STEPS_PER_MINUTE = 80, 15
 
 
 @dataclass(frozen=True)
@@ -78,6 +78,8 @@ def train_on_cases(
         raise DatasetError(
             f"The scans, landmarks or shapes have changed since {checkpoint_path} was written, so it cannot be resumed."
         )
+    if not WALKING.get(settings.preset, {}).get("guided", True):
+        shape = loose_shape_model(data.shapes, data.field)
     shape = shape or fit_shape_model(data.shapes, partners=heart.PARTNERS if data.labels == heart.LABELS else None)
     run = _Run(
         data,
@@ -155,7 +157,10 @@ class _Run:
         elif settings.minutes is None:
             trainer.prepare(round(settings.steps * settings.pretraining_share))
         else:
-            trainer.prepare(round(settings.minutes * PRETRAINING_STEPS_PER_MINUTE))
+            large = self.architecture.walkers and self.architecture.walkers.resnet
+            trainer.prepare(
+                round(settings.minutes * (RESNET_STEPS_PER_MINUTE if large else PRETRAINING_STEPS_PER_MINUTE))
+            )
 
         step, progress = self.last.step, self.last.progress
         pace = None if settings.minutes is None else (1 - progress) / self._seconds_left(networks, settings.minutes)

@@ -34,6 +34,7 @@ class TrainingSet:
         shapes: (shapes, landmarks, dims) what the shape model learns from.
         training, validation: Indices of the cases that the networks learn from, and of those that they are tried on.
         spacing: Typical voxel size, in mm.
+        field: Typical length of an image, in mm.
         fingerprint: Checksum of all labels, points and images.
     """
 
@@ -50,7 +51,7 @@ class TrainingSet:
         digest = hashlib.sha256(repr(self.labels).encode())
         self.cases: list[Case] = []
         rows: list[np.ndarray] = []
-        spacings, inside, useless = [], [], []
+        lengths, inside, useless = [], [], []
         for case in cases:
             image = case.load()
             if rows and image.dims != rows[0].shape[1]:
@@ -65,7 +66,7 @@ class TrainingSet:
                 raise DatasetError(f"{case.name}: {error}") from error
             self.cases.append(case)
             rows.append(points)
-            spacings.append(np.median(image.spacing))
+            lengths.append((np.median(image.spacing), max(image.size * image.spacing)))
             inside.append(image.contains(points))
             for array in (points, image.axes, image.origin, image.voxels):
                 digest.update(np.ascontiguousarray(array).data)
@@ -80,7 +81,7 @@ class TrainingSet:
         self.training, self.validation = self._split(np.array(inside) & ~absent, settings)
         self.shapes = self._checked(library) if library else self.points[self.training]
         digest.update(self.shapes.tobytes())
-        self.spacing, self.fingerprint = float(np.median(spacings)), digest.hexdigest()
+        (self.spacing, self.field), self.fingerprint = np.median(lengths, 0).tolist(), digest.hexdigest()
 
     def scans(self, indices: Sequence[int]) -> Iterator[tuple[Image, np.ndarray]]:
         return ((self.cases[index].load(), self.points[index]) for index in indices)

@@ -29,7 +29,7 @@ class Canvas:
 
     def __init__(self, images: Sequence[Image], side: int, step: float, device: str) -> None:
         self.side, self.step, self.device = side, step, torch.device(device)
-        shrunk = [shrink(image, step, intensity_window(image.voxels)) for image in images]
+        shrunk = [shrink(image, step, intensity_window(image.voxels, keep_dark=True)) for image in images]
         self.fields = [field_of_view(image) for image in images]
         self.level = Level(shrunk, self.fields, self.device)
         self.centres = torch.tensor(np.mean(self.fields, 1), dtype=torch.float32, device=device)

@@ -27,6 +27,10 @@ class Task:
     strips: float
 
 
+X_RAYS = Task(step=1.9, degrees=5, shift=6, strips=0.4)
+HEARTS = Task(step=1.6, degrees=40, shift=10, strips=0)
+
+
 class Regressor(nn.Module):
     """Half the usual width, which 2 cores can train. Its features keep their places, since pooling would lose them."""
 

@@ -21,7 +21,7 @@ from .fitting import Budget, Canvas, fit
 STEP, CROP, SIDE, BATCH, CLASSES = 1.5, 128, 176, 16, 4
 
 
-class Segmenter(nn.Module):
+class PixelLabeller(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.unet = UNet(2, 2, CLASSES, (24, 48, 64, 96, 128), (2, 2, 2, 2), num_res_units=2, act="relu", norm="batch")

@@ -1,11 +1,8 @@
 """The method as published: an hour at full size in 2D, and its objective on the small network in 3D."""
 
-from pathlib import Path
-
 import numpy as np
 import safetensors.torch
 
-from sgmarl import Landmarks
 from sgmarl.checkpoint import Checkpoint
 from sgmarl.files.datasets import read_cases
 from sgmarl.landmarks import Case
@@ -16,9 +13,10 @@ from sgmarl.training import Progress
 from views import upright
 
 from .folders import write_cases
+from .mice import mouse_model
 from .study import Study, show
 
-MINUTES = (0, 5, 10, 20, 30, 45, 60)
+MINUTES = (3, 6, 12, 20, 30, 45, 60)
 WALKED_IMAGES = 10
 
 
@@ -38,10 +36,9 @@ def train_for_an_hour(study: Study):
 
     def keep(progress: Progress) -> None:
         show(progress)
-        path = (
-            study.work / f"paper-2d-{max(minute for minute in MINUTES[:-1] if 60 * minute <= progress.seconds)}.weights"
-        )
-        if not path.exists():
+        minute = max((minute for minute in MINUTES[:-1] if 60 * minute <= progress.seconds), default=0)
+        path = study.work / f"paper-2d-{minute}.weights"
+        if minute and not path.exists():
             state = Checkpoint.load(study.work / "paper-2d.safetensors.checkpoint").state
             weights = {key.removeprefix("networks."): state[key] for key in state if key.startswith("networks.")}
             safetensors.torch.save_file(weights, path)
@@ -50,36 +47,32 @@ def train_for_an_hour(study: Study):
     return study.model("paper-2d", lambda: study.data / "cephalograms" / "train", **options)
 
 
-def learning_curve(study: Study) -> dict[int, dict[str, np.ndarray]]:
-    model, curve = train_for_an_hour(study), {}
-    cases = read_cases(study.data / "cephalograms" / "test")[:WALKED_IMAGES]
-    for minute in MINUTES[::-1]:
+def after_minutes(study: Study, minute: int) -> dict[str, np.ndarray]:
+    def measure() -> dict[str, np.ndarray]:
+        model = train_for_an_hour(study)
         if minute != MINUTES[-1]:
             model.networks.load_state_dict(safetensors.torch.load_file(study.work / f"paper-2d-{minute}.weights"))
-        curve[minute] = study.arrays(
-            f"paper-2d-{minute}", lambda: before_and_after(model.networks, cases, model.labels)
-        )
-    return curve
+        cases = read_cases(study.data / "cephalograms" / "test")[:WALKED_IMAGES]
+        return before_and_after(model.networks, cases, model.labels)
+
+    return study.arrays(f"paper-2d-{minute}", measure)
 
 
-def objectives(study: Study) -> dict[str, dict[str, np.ndarray]]:
-    """Walking agents cannot turn their patches, so all scans are first turned to lie alike, as the paper's do."""
+def objective(study: Study, preset: str) -> dict[str, np.ndarray]:
+    """Walking agents cannot turn their patches, so all mice are first turned to lie alike, as the paper's heads do."""
     folder = study.data / "mouse_skull_ct"
-    mean: Landmarks = read_cases(folder / "train")[0].landmarks
 
     def turned(part: str) -> list[Case]:
-        return [upright(case, mean) for case in read_cases(folder / part)]
+        first = read_cases(folder / "train")[0].landmarks
+        return [upright(case, first) for case in read_cases(folder / part)]
 
-    def training_folder() -> Path:
-        return write_cases(study.work / "upright", turned("train"))
+    def measure() -> dict[str, np.ndarray]:
+        if preset == "fast":
+            model = mouse_model(study)
+        else:
+            model = study.model(
+                f"mouse-{preset}", lambda: write_cases(study.work / "upright", turned("train")), preset=preset
+            )
+        return before_and_after(model.networks, turned("test"), model.labels)
 
-    models = {
-        "bellman": study.model("mouse-bellman", training_folder, preset="bellman"),
-        "fast": study.model("mouse", lambda: folder / "train"),
-    }
-    return {
-        name: study.arrays(
-            f"upright-{name}", lambda model=model: before_and_after(model.networks, turned("test"), model.labels)
-        )
-        for name, model in models.items()
-    }
+    return study.arrays(f"mouse-{preset}-upright", measure)

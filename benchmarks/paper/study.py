@@ -3,8 +3,9 @@
 import io
 import json
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
@@ -18,37 +19,51 @@ from baselines.fitting import Budget
 from sgmarl.files.atomic import write_atomically
 
 
+class NotRun(Exception):
+    """A result is missing, and this run was not asked to make it."""
+
+
 @dataclass(frozen=True)
 class Study:
-    """Each method does its work only if its result is not yet in `work`."""
+    """Each method does its work only if its result is not yet in `work`.
+
+    Attributes:
+        only: Shell patterns of the results that may be made.
+    """
 
     data: Path
     work: Path
     budget: Budget
+    only: Sequence[str] = ("*",)
+
+    def _file(self, name: str, suffix: str, content: Callable[[], bytes]) -> Path:
+        path = self.work / f"{name}{suffix}"
+        if not path.exists():
+            if not any(fnmatch(name, pattern) for pattern in self.only):
+                raise NotRun(name)
+            print(f"Making {name}", flush=True)
+            write_atomically(path, content())
+        return path
 
     def arrays(self, name: str, compute: Callable[[], dict[str, Any]]) -> dict[str, np.ndarray]:
-        path = self.work / f"{name}.npz"
-        if not path.exists():
-            print(f"Measuring {name}", flush=True)
-            content = io.BytesIO()
-            np.savez(content, **compute())
-            write_atomically(path, content.getvalue())
-        return dict(np.load(path))
+        def content() -> bytes:
+            buffer = io.BytesIO()
+            np.savez(buffer, **compute())
+            return buffer.getvalue()
+
+        return dict(np.load(self._file(name, ".npz", content)))
 
     def record(self, name: str, compute: Callable[[], Any]) -> Any:
-        path = self.work / f"{name}.json"
-        if not path.exists():
-            print(f"Measuring {name}", flush=True)
-            write_atomically(path, json.dumps(compute()).encode())
-        return json.loads(path.read_bytes())
+        return json.loads(self._file(name, ".json", lambda: json.dumps(compute()).encode()).read_bytes())
 
     def trained(self, name: str, train: Callable[[Path], int]) -> Path:
-        """A file of weights. `train` writes it and returns its steps, which `NAME.run.json` keeps with the conditions."""
+        """A file of weights. `train` writes it and returns its steps, which `NAME.run.json` keeps with the time."""
         path = self.work / f"{name}.safetensors"
 
         def run() -> dict[str, Any]:
-            started, steps = time.monotonic(), train(path)
-            machine = torch.cuda.get_device_name() if self.budget.device == "cuda" else f"{torch.get_num_threads()} CPU"
+            started, steps, threads = time.monotonic(), train(path), torch.get_num_threads()
+            cores = f"{threads} core{'s' * (threads > 1)}"
+            machine = torch.cuda.get_device_name() if self.budget.device == "cuda" else cores
             return {"steps": steps, "minutes": (time.monotonic() - started) / 60, "machine": machine}
 
         self.record(f"{name}.run", run)

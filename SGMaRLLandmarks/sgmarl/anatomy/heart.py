@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -32,19 +32,23 @@ LABELS = list(DEFINITIONS)
 # Each landmark's mirror image. Nothing in a slice's header says from which side the heart is seen.
 PARTNERS = np.r_[B, A, C, np.roll(np.c_[ENDO, EPI][::-1], 1, 0).ravel(), WALL[::-1]]
 SAMPLES = 160
-ABSENT = 3.5
+# σ, in fine steps, above which a ventricle is taken to be absent. A little over half of what absence teaches.
+ABSENT = 6.5
 # The landmarks along each contour. A closed one goes round again as far as its second point.
 CONTOURS = tuple(tuple(line.tolist()) for line in (np.r_[ENDO, ENDO[:2]], np.r_[EPI, EPI[:2]], RIGHT))
+# Bright fat, not blood, sets the window of an MRI slice. Hearts differ more than bones do, and are seldom cut.
+SETTINGS = {"contours": CONTOURS, "contrast": 0.4, "cut": 0.15, "warp": 0.45, "stretch": 0.07}
 
 
 def is_cardiac(labels: Iterable[str]) -> bool:
     return sorted(labels) == sorted(LABELS)
 
 
-def lacking(vagueness: Mapping[str, float]) -> list[str]:
-    """The labels of each ventricle that a slice does not show, from each landmark's σ over its usual one."""
-    sides = [[LABELS[index] for index in side] for side in (LEFT, RIGHT)]
-    return [label for side in sides if np.median([vagueness[name] for name in side]) > ABSENT for label in side]
+def lacking(labels: Sequence[str], sigmas: np.ndarray) -> list[str]:
+    """The labels of each ventricle that a slice does not show, from (looks, landmarks) fine σ in steps."""
+    sides = [np.isin(labels, np.array(LABELS)[side]) for side in (LEFT, RIGHT)]
+    absent = [side for side in sides if np.log(sigmas[:, side]).mean() > np.log(ABSENT)]
+    return [label for side in absent for label in np.array(labels)[side].tolist()]
 
 
 def curve(points: np.ndarray, closed: bool) -> np.ndarray:
@@ -75,7 +79,7 @@ def draw_heart(points: np.ndarray, grid: Image) -> np.ndarray:
     left, right = (np.isfinite(points[side]).all() for side in (LEFT, RIGHT))
     if right:
         # The RV is closed by the myocardium that is drawn over it or, without one, along the septum.
-        septum = points[[C]] if left else curve(points[[B, EPI[0], A]], closed=False)
+        septum = points[[C]] if left else curve(points[[B, EPI[0], A]][np.isfinite(points[[B, EPI[0], A], 0])], False)
         labels[fill(np.concatenate([curve(points[RIGHT], closed=False), septum]), grid)] = RV
     if left:
         outer = fill(curve(points[EPI], closed=True), grid)

@@ -44,7 +44,7 @@ class Warp(NamedTuple):
 
 
 def random_cut(
-    offsets: Tensor, count: int, patch: int, share: float, random: Random, across: Tensor | None = None
+    offsets: Tensor, count: int, patch: float, share: float, random: Random, across: Tensor | None = None
 ) -> Tensor:
     """(count, samples) flags of what is left when `share` of the patches lose a half-space.
 
@@ -59,18 +59,18 @@ def random_cut(
     return before_planes(offsets, normals, distances)
 
 
-def vary_appearance(values: Tensor, dims: int, patch: int, random: Random) -> Tensor:
+def vary_appearance(values: Tensor, dims: int, patch: int, contrast: float, noise: float, random: Random) -> Tensor:
     """Blur, gamma, gain, offset and noise on (patches, samples) intensities."""
     count = len(values)
-    values = values.view(count, *[patch] * dims)
-    blurred = random.chance(0.5, count, *[1] * dims)
-    for axis in range(1, dims + 1):
-        strength = blurred * random.uniform(count, *[1] * dims, high=0.3)
+    values = values.view(count, -1, *[patch] * dims)
+    blurred = random.chance(0.5, count, 1, *[1] * dims)
+    for axis in range(2, dims + 2):
+        strength = blurred * random.uniform(count, 1, *[1] * dims, high=0.3)
         flow = values.diff(dim=axis).mul_(strength)
         values.narrow(axis, 0, patch - 1).add_(flow)
         values.narrow(axis, 1, patch - 1).sub_(flow)
-    gamma, gain = (random.normal(2, count, 1) * 0.17).exp()
+    gamma, gain = (random.normal(count, 1) * 0.17).exp(), (random.normal(count, 1) * contrast).exp()
     values = values.view(count, -1).clamp_(min=1e-4).log_().mul_(gamma).exp_().mul_(gain)
     values.add_(random.normal(count, 1) * 0.03)
     # One field of noise at each patch's own strength: drawing one for each would cost as much as cutting the patch.
-    return values.addcmul_(random.normal(count, 1) * 0.045, random.normal(1, values.shape[1])).clamp_(min=0)
+    return values.addcmul_(random.normal(count, 1) * noise, random.normal(1, values.shape[1])).clamp_(min=0)

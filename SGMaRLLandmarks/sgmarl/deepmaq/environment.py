@@ -17,15 +17,16 @@ from ..settings import COARSE, FINE, LEVELS, Architecture, Settings
 from .augmentation import Warp, random_cut, vary_appearance
 from .network import AgentNetwork
 from .objectives import has_arrived, step_actions
-from .patches import Level, before_planes, field_of_view, lattice, sample_patches
+from .patches import Level, before_planes, field_of_view
 from .pyramid import build_pyramid
+from .view import View
 from .votes import Votes, consensus
 
 ROAMING_PLACES = 512
 
 
 class Batch(NamedTuple):
-    """Patches as `sample_patches` gives them, with the targets and the absent landmarks that `offset_loss` takes."""
+    """Patches as `View.cut` gives them, with the targets and the absent landmarks that `offset_loss` takes."""
 
     values: Tensor
     inside: Tensor
@@ -73,13 +74,12 @@ class Environment:
         self.shape, self.architecture, self.device = shape, architecture, device
         self.settings = settings.for_dims(architecture.dims)
         self.unit = architecture.patch / 16
-        self.offsets = lattice(architecture.patch, architecture.dims, device)
         pyramids, fields, places, labelled, sought, targets = [], [], [], [], [], []
         for index, (image, points) in enumerate(scans):
             labelled.append(points)
             if absences is not None:
                 points = np.where(np.isfinite(points), points, absences[index])
-            pyramid = build_pyramid(image, architecture.steps)
+            pyramid = build_pyramid(image, architecture.steps, architecture.keep_dark)
             pyramid[FINE] = self._around(pyramid[FINE], points)
             pyramids.append(pyramid)
             fields.append(field_of_view(image))
@@ -87,6 +87,7 @@ class Environment:
             sought.append(points)
             targets.append(np.where(image.contains(points)[:, None], points, np.nan))
         self.levels = [Level([pyramid[level] for pyramid in pyramids], fields, device) for level in LEVELS]
+        self.views = [View(self.levels, level, architecture, device) for level in LEVELS]
         self.places, self.labelled, shapes, self.targets = (
             torch.tensor(np.array(rows), dtype=torch.float32, device=device)
             for rows in (places, labelled, sought, targets)
@@ -95,6 +96,7 @@ class Environment:
         self.order = np.random.default_rng(settings.seed).permutation(len(targets)).tolist()
         self.absent = (shapes.isfinite() & ~self.labelled.isfinite()).all(-1)
         self.poses = shape.poses_of(shapes)
+        self.frames = shape.patch_frame(self.poses)
         neighbours = np.tile(np.arange(architecture.landmarks), (2, 1))
         for line in settings.contours:
             neighbours[:, list(line[1:-1])] = line[:-2], line[2:]
@@ -140,15 +142,15 @@ class Environment:
         visited, fused = [], []
         ballots: list[Votes] = []
         for level, network in zip(LEVELS, networks, strict=True):
-            frame = self.poses.frame[scan] @ random.turns(1, dims, self.settings.jitter[level] / 2)[0]
+            frame = self.frames[scan] @ random.turns(1, dims, self.settings.jitter[level] / 2)[0]
             frame = frame * self.architecture.steps[level]
             agents = (depths <= edge).nonzero()[:, 0]
             positions = self.starts(level, scan, random)[agents]
             states, ballots = [positions], ballots[-self.settings.moves :]
             for _ in range(self.settings.moves):
                 scans, frames = torch.full_like(agents, scan), frame.expand(len(agents), -1, -1)
-                values, inside = sample_patches(self.levels[level], scans, positions, frames, self.offsets)
-                inside &= before_planes(self.offsets, normal @ frames, edge - positions @ normal)
+                values, inside = self.views[level].cut(scans, positions, frames)
+                inside &= before_planes(self.views[level].offsets, normal @ frames, edge - positions @ normal)
                 offsets, sigmas = network(values, inside)
                 ballots.append(Votes.cast(positions, frames, offsets, sigmas))
                 greedy = offsets[torch.arange(len(agents), device=self.device), agents]
@@ -171,7 +173,7 @@ class Environment:
         settings, patch, step = self.settings, self.architecture.patch, self.architecture.steps[level]
         count, dims = positions.shape
         centres = positions + random.normal(count, dims) * 0.7 * self.unit * step
-        frames, targets, absent = self.poses.frame[scans] * step, self.targets[scans], self.absent[scans]
+        frames, targets, absent = self.frames[scans] * step, self.targets[scans], self.absent[scans]
         if self.shape.symmetry is not None:
             mirrored = random.chance(0.5, count, 1, 1)
             frames = torch.where(mirrored, frames @ self.shape.symmetry.reflection, frames)
@@ -183,12 +185,13 @@ class Environment:
         frames = frames @ turns @ (zoom + settings.stretch * random.normal(count, dims, dims))
         warp = Warp.draw(count, dims, patch, settings.warp, random)
 
-        values, inside = sample_patches(self.levels[level], scans, centres, frames, warp.apply(self.offsets))
-        values = vary_appearance(values, dims, patch, random)
+        view = self.views[level]
+        values, inside = view.cut(scans, centres, frames, warp.apply(view.lattice))
+        values = vary_appearance(values, dims, patch, settings.contrast, settings.noise, random)
         across = None if settings.cut_axis is None else turns[:, settings.cut_axis]
-        inside &= random_cut(self.offsets, count, patch, settings.cut, random, across)
-        inside &= random_cut(self.offsets, count, patch, settings.cut / 4, random)
+        inside &= random_cut(view.offsets, count, patch, settings.cut, random, across)
+        inside &= random_cut(view.offsets, count, patch * view.zooms[-1], settings.cut / 4 * len(view.zooms), random)
         # Some scans are blanked beyond their field of view, so that the edge lies inside the image.
-        values *= random_cut(self.offsets, count, patch, settings.cut / 5, random)
+        values *= random_cut(view.offsets, count, patch, settings.cut / 5, random)
         offsets = torch.linalg.inv_ex(frames).inverse @ (targets - centres[:, None]).mT
         return Batch(values, inside, warp.undo(offsets).mT, absent)

@@ -22,7 +22,7 @@ class OffsetLearner(nn.Module):
         self.networks, self.environment, self.settings = networks, environment, environment.settings
         scans, landmarks, dims = environment.targets.shape
         self.replays = [Replay(max(self.settings.replay, 4 * scans * landmarks), dims) for _ in LEVELS]
-        self.optimisers = [Optimiser(network) for network in networks]
+        self.optimisers = [Optimiser(network, self.settings.decay) for network in networks]
         self.parts = nn.ModuleList([*self.replays, *self.optimisers])
 
     def warm_up(self, random: Random) -> None:

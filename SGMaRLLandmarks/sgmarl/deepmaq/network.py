@@ -9,15 +9,13 @@ from torch import Tensor, nn
 
 from ..settings import Architecture
 
-WIDTHS = (32, 64, 96, 128)
-
 
 def small_body(architecture: Architecture, channels: int) -> tuple[nn.Module, nn.Module, int]:
     """Strided convolutions, the dense layers after them, and the number of features that those give."""
     dims, hidden, side = architecture.dims, architecture.hidden, architecture.patch
     convolution, norm = (nn.Conv3d, nn.BatchNorm3d) if dims == 3 else (nn.Conv2d, nn.BatchNorm2d)
     layers: list[nn.Module] = []
-    for width in WIDTHS:
+    for width in architecture.widths:
         kernel, stride = (4, 2) if not layers else (3, 2) if side > 4 else (2, 1)
         layers += [convolution(channels, width, kernel, stride, bias=False), norm(width), nn.SiLU()]
         channels, side = width, (side - kernel) // stride + 1
@@ -36,10 +34,12 @@ def as_patches(channels: Sequence[Tensor], architecture: Architecture) -> Tensor
 class AgentNetwork(nn.Module):
     """Shared by all agents of one scale."""
 
-    def __init__(self, architecture: Architecture) -> None:
+    def __init__(self, architecture: Architecture, level: int) -> None:
         super().__init__()
         self.architecture = architecture
-        self.convolutions, self.dense, width = small_body(architecture, 2 + architecture.standardise)
+        self.convolutions, self.dense, width = small_body(
+            architecture, 2 * len(architecture.zooms(level)) + architecture.standardise
+        )
         self.head = nn.Linear(width, architecture.landmarks * 2 * architecture.dims)
         self.head.weight.data *= 0.1
 
@@ -47,18 +47,22 @@ class AgentNetwork(nn.Module):
         """Read a batch of patches.
 
         Args:
-            values, inside: (agents, samples), as `sample_patches` gives them.
+            values, inside: (agents, samples), as `View.cut` gives them.
 
         Returns:
             Offsets and their σ, each (agents, landmarks, dims), in steps along the patch's axes.
         """
         dims, patch = self.architecture.dims, self.architecture.patch
-        mask = inside.to(values.dtype)
-        channels = [values * mask, mask]
+        values, mask = (
+            values.view(len(values), -1, patch**dims),
+            inside.view(len(values), -1, patch**dims).to(values.dtype),
+        )
+        shown = values * mask
+        channels = [shown[:, 0], *mask.unbind(1)]
         if self.architecture.standardise:
-            count = mask.sum(1, keepdim=True).clamp(min=1)
-            centred = (values - channels[0].sum(1, keepdim=True) / count) * mask
-            channels.append(centred / ((centred.square().sum(1, keepdim=True) / count).sqrt() + 0.01))
+            count = mask.sum(2, keepdim=True).clamp(min=1)
+            centred = torch.addcmul(shown, mask, shown.sum(2, keepdim=True) / -count)
+            channels += centred.div_(centred.norm(dim=2, keepdim=True) / count.sqrt() + 0.01).unbind(1)
         features = self.convolutions(as_patches(channels, self.architecture)).movedim(1, -1).flatten(1)
         offsets, spreads = self.head(self.dense(features)).view(len(values), -1, 2, dims).unbind(2)
         return offsets * (patch / 2), (1 + 4 * torch.tanh(spreads / 4)).exp()

@@ -14,12 +14,17 @@ from ..image import Image
 WINDOW_SAMPLES = 100_000
 SLAB_VOXELS = 1 << 20
 BRIGHTEST = 2.0
+# Room for augmentation to darken a patch without clipping it.
+DARK_MARGIN = 0.06
 
 
-def intensity_window(voxels: np.ndarray) -> tuple[float, float]:
+def intensity_window(voxels: np.ndarray, keep_dark: bool = False) -> tuple[float, float]:
     """The values that become 0 and 1: the background, and the bright end of the foreground.
 
     Taking the bright end from the foreground alone keeps it steady however much air surrounds the subject.
+
+    Args:
+        keep_dark: Start below the darkest value instead. An X-ray's soft tissue may be darker than its background.
     """
     stride = max(1, round((voxels.size / WINDOW_SAMPLES) ** (1 / voxels.ndim)))
     values = voxels[(slice(None, None, stride),) * voxels.ndim].astype(np.float64).ravel()
@@ -35,7 +40,10 @@ def intensity_window(voxels: np.ndarray) -> tuple[float, float]:
     threshold = capped.mean()
     for _ in range(8):
         threshold = (capped[capped < threshold].mean() + capped[capped >= threshold].mean()) / 2
-    return float(np.quantile(capped[capped < threshold], 0.25)), float(np.quantile(capped[capped >= threshold], 0.95))
+    bright = float(np.quantile(capped[capped >= threshold], 0.95))
+    if keep_dark:
+        return float(values.min() - DARK_MARGIN * (bright - values.min())), bright
+    return float(np.quantile(capped[capped < threshold], 0.25)), bright
 
 
 def shrink(image: Image, step: float, window: tuple[float, float] = (0.0, 1.0)) -> Image:
@@ -70,9 +78,9 @@ def _average(values: torch.Tensor, factor: int) -> torch.Tensor:
     return total.div_(factor)
 
 
-def build_pyramid(image: Image, steps: Sequence[float]) -> list[Image]:
+def build_pyramid(image: Image, steps: Sequence[float], keep_dark: bool = False) -> list[Image]:
     """One float image for each step, coarse to fine."""
-    levels = [shrink(image, steps[-1], intensity_window(image.voxels))]
+    levels = [shrink(image, steps[-1], intensity_window(image.voxels, keep_dark))]
     for step in steps[-2::-1]:
         levels.insert(0, shrink(levels[0], step))
     return levels

@@ -89,8 +89,8 @@ def replace_strays(model: ShapeModel, network: ShapeResNet, points: Tensor, sigm
         if (moved - refitted).square().sum() >= misses.square().sum():
             break
         points, shape = moved, refitted
-    replaced = (points != found).any(1)
+    # A point that only seemed astray while a stray dragged the fit goes back.
+    astray = chance_astray(model, found - shape, tolerance)
+    replaced = (points != found).any(1) & (astray > 0.5)
     spreads = torch.where(replaced, model.variances.sum(1).sqrt() * pose.scale[0], sigmas.norm(dim=1))
-    return Correction(
-        pose.apply(points), spreads, torch.maximum(replaced, chance_astray(model, points - shape, tolerance))
-    )
+    return Correction(pose.apply(torch.where(replaced[:, None], shape, found)), spreads, astray)

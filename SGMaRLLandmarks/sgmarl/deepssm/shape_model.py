@@ -43,13 +43,13 @@ class ShapeModel:
 
     @cached_property
     def size(self) -> float:
-        """Root-mean-square distance of the landmarks from their centroid, in mm."""
-        return float(self.mean.square().sum(1).mean().sqrt())
+        """Root-mean-square distance of the landmarks from their centroid, in mm, but no less than their slack."""
+        return float(max(self.mean.square().sum(1).mean().sqrt(), self.slack.min()))
 
     @cached_property
     def extent(self) -> float:
-        """Greatest distance between two landmarks, in mm."""
-        return float(torch.cdist(self.mean, self.mean).max())
+        """Greatest distance between two landmarks, in mm, but no less than twice their slack."""
+        return float(max(torch.cdist(self.mean, self.mean).max(), 2 * self.slack.min()))
 
     @cached_property
     def variances(self) -> Tensor:
@@ -69,6 +69,10 @@ class ShapeModel:
         linear = torch.cat([0.2 * (units - units.mT) + 0.005 * (units + units.mT), 0.1 * identity[None]])
         shifts = self.size * identity[:, None].expand(-1, len(self.mean), -1)
         return torch.cat([shifts, self.mean @ linear, self.modes])
+
+    def patch_frame(self, pose: Pose) -> Tensor:
+        """(..., dims, dims) how a patch is turned and scaled. Sizes that vary widely are too unsure to scale by."""
+        return pose.frame if self.leeway == 1 else pose.rotation
 
     def poses_of(self, shapes: Tensor) -> Pose:
         """The poses of a set of (cases, landmarks, dims) shapes in mm, NaN where not labelled.
@@ -129,7 +133,12 @@ def fit_shape_model(
             its own principal axes.
         partners: (landmarks,) each one's mirror image, where scans come mirrored as often as not.
     """
-    cases = len(shapes)
+    cases, landmarks, dims = shapes.shape
+    if landmarks < dims:
+        raise DatasetError(
+            f"It takes {dims} landmarks to tell a pose in {dims}D, and there are {landmarks}. "
+            "Add some, or use --preset single-agent."
+        )
     if partners is not None:
         shapes = np.concatenate([shapes, shapes[:, partners, ::-1]])  # Reversing the axes mirrors, in 2D and 3D.
     mean, aligned, sizes = _align(torch.tensor(shapes, dtype=torch.float64))
@@ -155,6 +164,13 @@ def fit_shape_model(
         math.exp(3 * max(0.0, sizes - USUAL_SIZES)),
     )
     # Rounded as in its file, so that a model gives the same answers before and after it is saved.
+    return ShapeModel.from_json(model.to_json())
+
+
+def loose_shape_model(shapes: np.ndarray, field: float) -> ShapeModel:
+    """For agents without a guide, of which there may be just one: any point may lie anywhere in a `field` mm wide."""
+    mean = torch.tensor(np.nanmean(shapes, 0) - np.nanmean(shapes, (0, 1)), dtype=torch.float32)
+    model = ShapeModel(mean, torch.zeros(1, *mean.shape), torch.full_like(mean, field / 4), None)
     return ShapeModel.from_json(model.to_json())
 
 

@@ -1,0 +1,74 @@
+"""Table 4 and Figure 12: mouse CT with a third of the landmarks cut off."""
+
+import time
+from functools import partial
+
+import numpy as np
+
+from sgmarl import Model
+from sgmarl.files.datasets import read_cases
+from sgmarl.landmarks import Case
+from views import cropped, thickened
+
+from .study import Study
+
+ATLASES = 5
+METHODS = ("Multi-atlas", "Single atlas", "DeepMaQ", "SGMaRL")
+
+
+def mouse_model(study: Study) -> Model:
+    return study.model("mouse", lambda: study.data / "mouse_skull_ct" / "train")
+
+
+def views(study: Study, domain: str) -> list[Case]:
+    """Each test scan, cut on one of its six sides in turn. In the domain "thick", with slices three times as thick."""
+    cut = [cropped(case, index % 6) for index, case in enumerate(read_cases(study.data / "mouse_skull_ct" / "test"))]
+    return cut if domain == "cut" else [thickened(case) for case in cut]
+
+
+def depths(study: Study, domain: str) -> np.ndarray:
+    """(cases, landmarks) mm from the cut to each true point: positive inside the scan, negative beyond it."""
+    rows = []
+    for index, case in enumerate(views(study, domain)):
+        image, (axis, high) = case.load(), divmod(index % 6, 2)
+        places = image.to_index(case.landmarks.points)[:, axis] + 0.5
+        rows.append((image.size[axis] - places if high else places) * image.spacing[axis])
+    return np.array(rows)
+
+
+def _register(study: Study, case: Case) -> dict[str, np.ndarray]:
+    """The atlases are the first training scans whose landmarks are as they were published."""
+    from baselines.atlas import carry
+
+    folder, image, points, seconds = study.data / "mouse_skull_ct", case.load(), [], []
+    refitted = (folder / "pose_refitted.txt").read_text().split()
+    for atlas in [other for other in read_cases(folder / "train") if other.name not in refitted][:ATLASES]:
+        started = time.perf_counter()
+        points.append(
+            carry(atlas.load(), atlas.landmarks.points_of(case.landmarks.labels), image, case.landmarks.points)
+        )
+        seconds.append(time.perf_counter() - started)
+    return {"points": np.array(points), "seconds": np.array(seconds)}
+
+
+def _detect(study: Study, domain: str, correction: bool) -> dict[str, np.ndarray]:
+    model, points, seconds = mouse_model(study), [], []
+    for case in views(study, domain):
+        image, started = case.load(), time.perf_counter()
+        points.append(model.detect(image, correction).points_of(case.landmarks.labels))
+        seconds.append(time.perf_counter() - started)
+    return {"points": np.array(points), "seconds": np.array(seconds)}
+
+
+def errors(study: Study, domain: str, method: str) -> tuple[np.ndarray, float]:
+    """(cases, landmarks) errors in mm, and the median seconds for a scan."""
+    cases = views(study, domain)
+    truths = np.array([case.landmarks.points for case in cases])
+    if method in ("DeepMaQ", "SGMaRL"):
+        result = study.arrays(f"mouse-{domain}-{method.lower()}", partial(_detect, study, domain, method == "SGMaRL"))
+        return np.linalg.norm(result["points"] - truths, axis=2), float(np.median(result["seconds"]))
+    results = [study.arrays(f"atlas-{domain}-{n}", partial(_register, study, case)) for n, case in enumerate(cases)]
+    points, seconds = (np.array([result[key] for result in results]) for key in ("points", "seconds"))
+    if method == "Single atlas":
+        return np.linalg.norm(points - truths[:, None], axis=3).mean(1), float(np.median(seconds))
+    return np.linalg.norm(points.mean(1) - truths, axis=2), float(np.median(seconds.sum(1)))
