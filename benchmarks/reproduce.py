@@ -17,17 +17,16 @@ ROOT = Path(__file__).parents[1]
 
 
 def write_page(study: Study, page: Path) -> None:
-    """Replace each table, between its two comments, and each figure that has something to show."""
+    """Replace what stands between `<!-- NAME -->` and `<!-- end -->` with the table or the figure of that name."""
+    blocks = {name: make(study) for name, make in TABLES.items()}
     for name, draw in FIGURES.items():
-        figure = draw(study)
+        figure, blocks[name] = draw(study), "Not run."
         if figure.axes[0].lines:
             figure.axes[0].legend()
             figure.savefig(page.with_name(f"{name}.png"))
-    tables = {name: make(study) for name, make in TABLES.items()}
-    pattern = rf"(<!-- ({'|'.join(tables)}) -->).*?(<!-- end -->)"
-    text = re.sub(
-        pattern, lambda match: f"{match[1]}\n{tables[match[2]]}\n{match[3]}", page.read_text("utf-8"), flags=re.DOTALL
-    )
+            blocks[name] = f"![{name.replace('-', ' ').capitalize()}]({name}.png)"
+    pattern = re.compile(rf"(<!-- ({'|'.join(blocks)}) -->).*?(<!-- end -->)", re.DOTALL)
+    text = pattern.sub(lambda match: f"{match[1]}\n\n{blocks[match[2]]}\n\n{match[3]}", page.read_text("utf-8"))
     page.write_text(text, "utf-8")
 
 

@@ -184,14 +184,14 @@ class SGMaRLLandmarksWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
             self.live_trails.show(step)
 
     def _on_done(self, result: tuple[Any, Detection | Segmentation]) -> None:
-        if self.live_trails:
-            self.live_trails.remove_agents()
-        self._replace_last_trails(self.live_trails)
-        self.live_trails = None
         node, found = result
         if not isinstance(found, Detection):
             self._end(found.summary())
             return
+        if self.live_trails:
+            self.live_trails.remove_agents()
+        self._replace_last_trails(self.live_trails)
+        self.live_trails = None
         counts = {status: found.statuses.count(status) for status in ("found", "uncertain", "inferred")}
         summary = _("{found} found, {uncertain} to check, {inferred} outside the scan.").format(**counts)
         self._end(f"{summary} {found.warning}".strip())

@@ -73,7 +73,8 @@ def search(
     """
     shape, height = networks.shape, image.height
     agents = (Walkers if networks.architecture.walkers else Voters)(Scout(networks, image), effort, start)
-    yield Step(np.tile(image.to_world((image.size - 1) / 2), (len(shape.mean), 1)), "pose", 0.1, height)
+    centre = np.tile(image.to_world((image.size - 1) / 2), (len(shape.mean), 1))
+    yield Step(centre if guess is None else guess, "pose", 0.1, height)
     for done in agents.set_out(
         None if guess is None else torch.tensor(guess, dtype=torch.float32, device=networks.device)
     ):

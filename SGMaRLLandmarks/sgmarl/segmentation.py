@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from .anatomy.heart import EPI, LABELS, draw_heart
+from .anatomy.heart import ABSENT, EPI, LABELS, draw_heart
 from .image import Image
-from .landmarks import FOUND, Detection
+from .landmarks import Detection
 from .stack import Stack
 
 
@@ -41,12 +41,8 @@ class Segmentation:
 
     @property
     def uncertain(self) -> list[int]:
-        """The slices to check: those in which a third or more of the points are not found."""
-        return [
-            index
-            for index, found in self.slices.items()
-            if found.statuses.count(FOUND) <= found.shown.placed.sum() / 1.5
-        ]
+        """The slices to check: those whose agents are more than halfway to saying that there is no heart."""
+        return [index for index, found in self.slices.items() if found.doubt > ABSENT / 2]
 
     def summary(self) -> str:
         check = f" Check slice{'s' * (len(self.uncertain) > 1)} {', '.join(map(str, self.uncertain))}."

@@ -71,4 +71,4 @@ def errors(study: Study, domain: str, method: str) -> tuple[np.ndarray, float]:
     points, seconds = (np.array([result[key] for result in results]) for key in ("points", "seconds"))
     if method == "Single atlas":
         return np.linalg.norm(points - truths[:, None], axis=3).mean(1), float(np.median(seconds))
-    return np.linalg.norm(points.mean(1) - truths, axis=2), float(np.median(seconds.sum(1)))
+    return np.linalg.norm(np.median(points, 1) - truths, axis=2), float(np.median(seconds.sum(1)))
