@@ -4,15 +4,33 @@ set(MODULE_NAME SGMaRLLandmarks)
 set(MODULE_PYTHON_SCRIPTS
   SGMaRLLandmarks.py
   SGMaRLLandmarksLib/__init__.py
+  SGMaRLLandmarksLib/choices.py
+  SGMaRLLandmarksLib/console.py
+  SGMaRLLandmarksLib/editor.py
+  SGMaRLLandmarksLib/error_plot.py
+  SGMaRLLandmarksLib/jobs.py
   SGMaRLLandmarksLib/logic.py
   SGMaRLLandmarksLib/measurements.py
-  SGMaRLLandmarksLib/measurements_section.py
+  SGMaRLLandmarksLib/panel/__init__.py
+  SGMaRLLandmarksLib/panel/batch.py
+  SGMaRLLandmarksLib/panel/detect.py
+  SGMaRLLandmarksLib/panel/measurements.py
+  SGMaRLLandmarksLib/panel/options.py
+  SGMaRLLandmarksLib/panel/replay.py
+  SGMaRLLandmarksLib/panel/review.py
+  SGMaRLLandmarksLib/panel/section.py
+  SGMaRLLandmarksLib/panel/setup.py
+  SGMaRLLandmarksLib/panel/train.py
+  SGMaRLLandmarksLib/panel/worklist.py
   SGMaRLLandmarksLib/point_lists.py
   SGMaRLLandmarksLib/requirements.py
+  SGMaRLLandmarksLib/sample_data.py
   SGMaRLLandmarksLib/search_runner.py
   SGMaRLLandmarksLib/segmentations.py
   SGMaRLLandmarksLib/self_test.py
   SGMaRLLandmarksLib/trail_view.py
+  SGMaRLLandmarksLib/transient.py
+  SGMaRLLandmarksLib/views.py
   SGMaRLLandmarksLib/volumes.py
   SGMaRLLandmarksLib/widget.py
   sgmarl/__init__.py
@@ -28,6 +46,7 @@ set(MODULE_PYTHON_SCRIPTS
   sgmarl/batch.py
   sgmarl/bundled/__init__.py
   sgmarl/calibration.py
+  sgmarl/checking.py
   sgmarl/checkpoint.py
   sgmarl/cli.py
   sgmarl/deepmaq/__init__.py
@@ -67,17 +86,21 @@ set(MODULE_PYTHON_SCRIPTS
   sgmarl/files/markups.py
   sgmarl/files/picture.py
   sgmarl/files/tables.py
+  sgmarl/fine_tuning.py
   sgmarl/geometry.py
   sgmarl/image.py
   sgmarl/landmarks.py
+  sgmarl/messages.py
   sgmarl/model.py
   sgmarl/navigation.py
   sgmarl/networks.py
   sgmarl/optimiser.py
   sgmarl/overlap.py
+  sgmarl/pins.py
   sgmarl/population.py
   sgmarl/pose_search.py
   sgmarl/randomness.py
+  sgmarl/review.py
   sgmarl/scout.py
   sgmarl/search.py
   sgmarl/segmentation.py
@@ -90,11 +113,21 @@ set(MODULE_PYTHON_SCRIPTS
   sgmarl/training.py
   sgmarl/training_set.py
   sgmarl/validation.py
+  sgmarl/worker.py
+  sgmarl/worklist.py
   )
 
 set(MODULE_PYTHON_RESOURCES
   Resources/Icons/SGMaRLLandmarks.png
-  Resources/UI/SGMaRLLandmarks.ui
+  Resources/UI/Batch.ui
+  Resources/UI/Detect.ui
+  Resources/UI/Measurements.ui
+  Resources/UI/Options.ui
+  Resources/UI/Replay.ui
+  Resources/UI/Review.ui
+  Resources/UI/Setup.ui
+  Resources/UI/Train.ui
+  Resources/UI/Worklist.ui
   sgmarl/bundled/head-ct-average.nii.gz
   sgmarl/bundled/head-ct.safetensors
   sgmarl/bundled/mouse-skull-average.nii.gz

@@ -96,5 +96,20 @@ def application(running_application):
     running_application.scene.Clear(0)
     problems = [*swallowed, *running_application.errors]
     swallowed.clear()
-    running_application.errors.clear()
+    for records in ("errors", "questions", "answers", "settings"):
+        getattr(running_application, records).clear()
     assert not problems
+
+
+@pytest.fixture
+def panel(application):
+    widget = application.open_module()
+    yield widget
+    widget.cleanup()
+
+
+@pytest.fixture
+def logic(application):
+    from SGMaRLLandmarks import SGMaRLLandmarksLogic
+
+    return SGMaRLLandmarksLogic()

@@ -68,7 +68,9 @@ def test_a_rerun_keeps_corrections_and_earlier_rows(detect, tmp_path):
     assert "edited" in detect(folder)[1]
     assert detect(write_phantoms(tmp_path / "more", [101]))[0] == 0
     rows = table(tmp_path / "out")
-    assert len(rows) == 12 and (rows[0]["l"], rows[0]["radius_mm"]) == ("1.0000", "") and "edited" in rows[0]["status"]
+    assert (
+        len(rows) == 12 and (rows[0]["l"], rows[0]["radius_mm"]) == ("1.0000", "") and rows[0]["status"] == "corrected"
+    )
     assert detect(folder, "--overwrite")[0] == 0 and table(tmp_path / "out")[0]["l"] != "1.0000"
 
 

@@ -65,7 +65,7 @@ def test_a_child_sized_head_is_flagged_as_a_whole_also_in_its_file(model, sample
     found = model.detect(Image(sample.voxels, 0.76 * sample.axes, sample.origin))
     assert "outside the range of adults" in found.summary() and "found" not in found.statuses
     found.save(tmp_path / "child.mrk.json")
-    assert all(found.warning in description for description in read_markups(tmp_path / "child.mrk.json")[1])
+    assert all(found.warning in point.text for point in read_markups(tmp_path / "child.mrk.json")[0].points)
 
 
 def test_a_head_of_ordinary_size_and_extraordinary_shape_is_flagged(model, sample):

@@ -9,7 +9,7 @@ from hypothesis.extra.numpy import arrays
 from phantoms import write_markups
 from sgmarl import Detection, read_landmarks
 from sgmarl.errors import LandmarkFileError, OutputError
-from sgmarl.files.markups import parse_description, read_markups
+from sgmarl.files.markups import read_markups
 from sgmarl.landmarks import STATUSES
 
 FOUND = Detection(["a"], np.array([[1.0, 2.0, 3.0]]), np.array([0.5]), statuses=["found"], source={"model": "x"})
@@ -29,12 +29,13 @@ def test_a_detection_survives_its_file(tmp_path_factory, found):
     path = tmp_path_factory.mktemp("round") / "scan.mrk.json"
     found.save(path)
     found.save(path)
-    landmarks, descriptions, _ = read_markups(path)
+    points = read_markups(path)[0]
+    landmarks = points.landmarks
     dims = found.points.shape[1]
     assert landmarks.labels == found.labels and (landmarks.points[:, dims:] == 7).all()
     np.testing.assert_array_equal(landmarks.points[:, :dims], found.points)
-    statuses, radii = zip(*map(parse_description, descriptions), strict=True)
-    assert list(statuses) == found.statuses and radii == pytest.approx(found.radii, abs=6e-4)
+    assert landmarks.statuses == found.statuses and landmarks.unreviewed.all()
+    assert [point.radius for point in points.points] == pytest.approx(found.radii, abs=6e-4)
 
 
 @pytest.mark.parametrize(
@@ -89,7 +90,7 @@ def test_a_bad_file_names_its_fault(tmp_path, content, message):
 def test_a_corrected_file_is_replaced_only_on_request(tmp_path):
     path = tmp_path / "a.mrk.json"
     FOUND.save(path)
-    path.write_text(path.read_text().replace("2.0,", "2.5,", 1))
+    path.write_text(path.read_text().replace("2.0,\n      3.0", "2.5, 3.0"))
     with pytest.raises(OutputError, match="edited by someone"):
         FOUND.save(path)
     assert read_landmarks(path).points[0, 1] == 2.5

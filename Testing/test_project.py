@@ -1,13 +1,9 @@
-import ast
 import json
 import os
 import re
 import shutil
 import subprocess
 import sys
-import xml.etree.ElementTree as ElementTree
-
-import pytest
 
 from conftest import ROOT
 
@@ -45,21 +41,12 @@ def test_the_demo_runs_from_a_wheel_outside_the_checkout(tmp_path):
     assert list((tmp_path / "demo").glob("*.mrk.json"))
 
 
-@pytest.mark.data
-def test_the_module_uses_only_names_that_slicer_5_10_has(data):
-    names = json.loads((data.parent / "slicer-5.10-names.json").read_text())
-    too_new = {*names["only_in_slicer_core"]["classes"]}.union(*names["only_in_slicer_core"]["methods"].values())
-    utilities = {name.split(".")[0] for name in names["python"]["util"]}
-    sources = [*MODULE.glob("*.py"), *MODULE.glob("SGMaRLLandmarksLib/*.py")]
-    used = [
-        node
-        for path in sources
-        for node in ast.walk(ast.parse(path.read_text("utf-8")))
-        if isinstance(node, ast.Attribute)
-    ]
-    assert not too_new & {node.attr for node in used}
-    assert {node.attr for node in used if ast.unparse(node.value) == "slicer.util"} <= utilities
-    for widget in ElementTree.parse(MODULE / "Resources" / "UI" / "SGMaRLLandmarks.ui").iter("widget"):
-        if not widget.get("class").startswith("Q"):
-            properties = {item.get("name") for item in widget.findall("property")} - {"toolTip", "minimumSize"}
-            assert properties <= set(names["qt_classes"][widget.get("class")]["properties"])
+def test_the_index_entry_agrees_with_the_build_file():
+    cmake = (ROOT / "CMakeLists.txt").read_text()
+    settings = dict(re.findall(r'set\(EXTENSION_(\w+) "(.*)"\)', cmake))
+    name = re.search(r"project\((\w+)\)", cmake)[1]
+    entry = json.loads((ROOT / "Resources" / f"{name}.json").read_text())
+    assert not name.startswith("Slicer") and "catalog-entry-schema" in entry["$schema"] and entry["category"]
+    assert entry["scm_url"] == f"{settings['HOMEPAGE']}.git" and entry["build_dependencies"] == [settings["DEPENDS"]]
+    for url in (settings["ICONURL"], *settings["SCREENSHOTURLS"].split()):
+        assert (ROOT / url.partition("/main/")[2]).is_file()

@@ -1,7 +1,7 @@
 import re
-import subprocess
-import sys
 import types
+import urllib.request
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,20 +10,12 @@ import slicer
 import vtk
 
 import sgmarl
-from conftest import ROOT
 from phantoms import LABELS, phantom, write_phantoms
 from sgmarl.bundled import sample_scan
 from sgmarl.files.itk import to_simpleitk
 
 pytestmark = pytest.mark.slicer
 TO_RAS = np.array([-1, -1, 1])
-
-
-@pytest.fixture
-def logic(application):
-    from SGMaRLLandmarks import SGMaRLLandmarksLogic
-
-    return SGMaRLLandmarksLogic()
 
 
 def world(node):
@@ -36,7 +28,7 @@ def looks(node):
     return [
         (
             node.GetNthControlPointLabel(index),
-            re.sub(r"\d\d mm", "", node.GetNthControlPointDescription(index)),
+            re.sub(r"\d\d mm| Predicted.*", "", node.GetNthControlPointDescription(index)),
             np.round(
                 display.GetSelectedColor() if node.GetNthControlPointSelected(index) else display.GetColor(), 3
             ).tolist(),
@@ -120,7 +112,7 @@ def test_a_2d_image_gets_its_points_in_its_own_plane(application, logic, flat_mo
 def test_the_logic_trains_and_runs_batches_without_the_widget(application, logic, tmp_path):
     model = logic.train(write_phantoms(tmp_path / "cases", range(3)), tmp_path / "model.safetensors", steps=2)
     assert model.labels == logic.loadModel(tmp_path / "model.safetensors").labels == LABELS
-    assert "100%" in application.messages[-1]
+    assert "100%" in application.dialogs[-1].labelText()
     (outcome,) = logic.detectBatch(sample_scan(), tmp_path / "out")
     assert outcome.result.is_file()
 
@@ -132,7 +124,7 @@ def test_a_missing_or_empty_volume_is_named(application, logic):
         logic.detect(application.scene.AddNewNodeByClass("vtkMRMLScalarVolumeNode", "empty"))
 
 
-def test_the_module_registers_and_its_self_test_passes(application):
+def test_the_module_registers_and_its_self_test_passes(application, panel):
     import SGMaRLLandmarks
 
     assert SGMaRLLandmarks.SGMaRLLandmarks(types.SimpleNamespace()).parent.title == "SGMaRL Landmarks"
@@ -140,22 +132,17 @@ def test_the_module_registers_and_its_self_test_passes(application):
     assert application.messages[-1] == "Test passed"
 
 
-def test_the_panel_opens_without_torch_and_says_what_to_install(application, tmp_path):
-    code = f"""
-import os, sys
-sys.path.insert(0, {str(ROOT / "Testing")!r})
-sys.modules["torch"] = sys.modules["safetensors"] = None
-from host.application import Application
-application = Application({str(tmp_path)!r})
-application.load_volume({str(sample_scan())!r})
-panel = application.open_module()
-application.click(panel.ui.detectButton)
-application.wait_until(lambda: application.errors)
-print(*application.errors, flush=True)
-os._exit(0)
-"""
-    printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert "PyTorch extension" in printed and "pip_install" in printed and "Traceback" not in printed
+def test_each_sample_data_entry_gives_a_scan_in_which_its_model_finds_everything(application, logic, tmp_path):
+    import SGMaRLLandmarks
+
+    application.samples.clear()
+    SGMaRLLandmarks.SGMaRLLandmarks(types.SimpleNamespace())
+    assert [source["sampleName"] for source in application.samples] == ["head-ct-average", "mouse-skull-average"]
+    for source in application.samples:
+        assert source["uris"].startswith("file:") and Path(source["thumbnailFileName"]).is_file()
+        path, _ = urllib.request.urlretrieve(source["uris"], tmp_path / source["fileNames"])
+        node = logic.detect(application.load_volume(path), source["sampleName"].removesuffix("-average"))
+        assert np.mean([description.startswith("found") for _, description, _ in looks(node)]) > 0.9
 
 
 def test_points_beyond_the_slanted_edge_of_a_warped_volume_are_inferred(

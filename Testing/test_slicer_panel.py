@@ -1,21 +1,19 @@
+import csv
+
 import numpy as np
 import pytest
 import slicer
 
 import sgmarl
+from host.views import SIZE
 from phantoms import heart, write_hearts, write_phantoms
 from sgmarl.bundled import sample_scan
 from sgmarl.files.markups import FOUND_COLOUR
+from sgmarl.search import finish
 from sgmarl.trails import PHASE_COLOURS
 
 pytestmark = pytest.mark.slicer
-
-
-@pytest.fixture
-def panel(application):
-    widget = application.open_module()
-    yield widget
-    widget.cleanup()
+CONTROLS, BONE = ("Button", "Selector", "Switch", "Path", "Table"), (0.93, 0.89, 0.79)
 
 
 @pytest.fixture
@@ -24,7 +22,7 @@ def volume(application, panel):
 
 
 def point_lists(application):
-    return list(application.scene.GetNodesByClass("vtkMRMLMarkupsFiducialNode"))
+    return [node for node in application.scene.GetNodesByClass("vtkMRMLMarkupsFiducialNode") if node.GetSaveWithScene()]
 
 
 def node_ids(application):
@@ -67,7 +65,7 @@ def test_a_click_gives_fiducials_that_are_drawn(application, panel, volume, dete
 
 def test_agents_trails_and_corrections_show_in_every_view_while_the_event_loop_runs(application, panel, volume):
     start(application, panel, 40)
-    (agents,) = point_lists(application)
+    agents = application.scene.GetFirstNodeByName("SGMaRL agents")
     early = slicer.util.arrayFromMarkupsControlPoints(agents)
     application.wait_until(lambda: panel.ui.progressBar.value >= 75)
     assert panel.ui.cancelButton.enabled and not panel.ui.detectButton.enabled
@@ -78,6 +76,7 @@ def test_agents_trails_and_corrections_show_in_every_view_while_the_event_loop_r
 
 
 def test_the_switch_turns_the_correction_off(application, panel, volume, model):
+    application.unfold(panel.ui.optionsBox)
     application.click(panel.ui.correctionSwitch)
     detect(application, panel)
     expected = model.detect(sample_scan(), correction=False).points * [-1, -1, 1]
@@ -90,6 +89,7 @@ def test_the_switch_turns_the_correction_off(application, panel, volume, model):
 def test_trails_can_be_hidden_and_are_not_drawn_when_off(application, panel, volume):
     detect(application, panel)
     assert pixels_like(application.three_d, PHASE_COLOURS["pose"]) > 100
+    application.unfold(panel.ui.optionsBox)
     application.click(panel.ui.trailsSwitch)
     assert pixels_like(application.three_d, PHASE_COLOURS["pose"]) == 0
     detect(application, panel)
@@ -126,7 +126,7 @@ def test_an_interrupted_search_leaves_nothing_behind(application, panel, volume,
         "leave the module": panel.exit,
     }[event]()
     application.wait_until(lambda: not panel.ui.cancelButton.enabled)
-    assert not point_lists(application) and application.scene.GetFirstNodeByName("SGMaRL trails") is None
+    assert not point_lists(application) and not application.scene.GetFirstNode("^SGMaRL ", None, None, False)
 
 
 def test_bad_input_gets_one_message_and_changes_nothing(application, panel, tmp_path):
@@ -152,6 +152,7 @@ def test_choices_are_saved_with_the_scene_and_trails_are_not(application, panel,
     )
     application.chosen_files.append(str(flat_model_file))
     application.click(panel.ui.openModelButton)
+    application.unfold(panel.ui.optionsBox)
     application.click(panel.ui.correctionSwitch)
     assert application.scene.WriteToMRB(str(tmp_path / "scene.mrb"))
     application.scene.Clear(0)
@@ -232,3 +233,87 @@ def test_a_cardiac_model_offers_a_segmentation_that_lies_on_the_scan(application
     np.testing.assert_array_equal(slicer.util.arrayFromVolume(exported), expected)
     names = [node.GetSegmentation().GetNthSegment(index).GetName() for index in range(3)]
     assert names == ["Right ventricle", "Myocardium", "Left ventricle"]
+
+
+def test_the_panel_opens_on_the_clinicians_controls(application, panel):
+    controls = {name for name, control in vars(panel.ui).items() if name.endswith(CONTROLS) and control.visible}
+    assert controls == {
+        "volumeSelector",
+        "modelSelector",
+        "openModelButton",
+        "pointsSelector",
+        "detectButton",
+        "cancelButton",
+    }
+
+
+def test_one_click_centres_the_views_and_shows_the_bone(application, panel, volume, detection):
+    volume.SetOrigin(np.add(volume.GetOrigin(), 500))
+    application.load_volume(sample_scan("mouse-skull"))
+    assert pixels_like(application.three_d, BONE) == 0
+    detect(application, panel)
+    points = slicer.util.arrayFromMarkupsControlPoints(point_lists(application)[0])
+    for view in application.slices:
+        place, depth = view.place_of((points.min(0) + points.max(0)) / 2)
+        assert view.logic.GetSliceCompositeNode().GetBackgroundVolumeID() == volume.GetID()
+        assert np.abs(place - np.array(SIZE) / 2).max() < 2 and depth < 0.01
+    assert pixels_like(application.three_d, BONE) > 20_000 and pixels_like(application.three_d, FOUND_COLOUR) > 500
+
+
+def test_the_scrubber_replays_the_search_before_and_after_each_correction(application, panel, volume, model, sample):
+    application.unfold(panel.ui.optionsBox)
+    application.click(panel.ui.trailsSwitch)
+    detect(application, panel)
+    application.unfold(panel.ui.replayBox)
+    trail = []
+    finish(model.search(sample), trail)
+    last = max(index for index, step in enumerate(trail) if step.phase == "correct")
+    for caption, index in (("After correction 5 of 5.", last), ("Before correction 5 of 5.", last - 1)):
+        application.click(panel.ui.earlierButton)
+        agents = application.scene.GetFirstNodeByName("SGMaRL agents")
+        assert panel.ui.replayLabel.text == caption and agents.GetDisplayVisibility()
+        np.testing.assert_allclose(
+            slicer.util.arrayFromMarkupsControlPoints(agents), trail[index].points * [-1, -1, 1], atol=0.01
+        )
+    panel.ui.scrubber.value = 0
+    assert np.ptp(slicer.util.arrayFromMarkupsControlPoints(agents), axis=0).max() == 0
+    panel.ui.scrubber.value = panel.ui.scrubber.maximum
+    assert not agents.GetDisplayVisibility()
+    application.scene.RemoveNode(point_lists(application)[0])
+    assert not panel.ui.scrubber.enabled and application.scene.GetFirstNodeByName("SGMaRL agents") is None
+
+
+def test_the_planes_follow_a_moved_point_and_the_table_is_exported(application, panel, volume, detection, tmp_path):
+    def off_the_plane(label):
+        corners = slicer.util.arrayFromModelPoints(application.scene.GetFirstNodeByName("Frankfort plane"))
+        normal = np.cross(corners[1] - corners[0], corners[2] - corners[0])
+        point = np.array(node.GetNthControlPointPosition(detection.labels.index(label)))
+        return abs((point - corners[0]) @ normal) / np.linalg.norm(normal)
+
+    detect(application, panel)
+    (node,) = point_lists(application)
+    index = detection.labels.index("Po_L")
+    node.SetNthControlPointPosition(index, *np.add(node.GetNthControlPointPosition(index), [0, 0, 20]))
+    assert max(off_the_plane("Po_L"), off_the_plane("Po_R")) < 0.01
+    application.chosen_files.append(str(tmp_path / "table.csv"))
+    application.click(panel.ui.exportButton)
+    _, *rows = csv.reader((tmp_path / "table.csv").read_text("utf-8").splitlines())
+    assert {row[1]: row[2:] for row in rows} == table_of(application)
+    application.click(panel.ui.planesSwitch)
+    assert application.scene.GetFirstNodeByName("Frankfort plane") is None
+
+
+def test_closing_the_panel_leaves_no_observer_and_no_node_of_its_own(application, panel, volume):
+    detect(application, panel)
+    application.unfold(panel.ui.reviewBox)
+    assert application.scene.GetFirstNodeByName("SGMaRL radius")
+    owners = [panel, *panel.sections, *panel.editors.by_node.values()]
+    panel.cleanup()
+    assert not any(owner._observed for owner in owners)
+    kinds = ("vtkMRMLModelNode", "vtkMRMLModelDisplayNode", "vtkMRMLColorTableNode", "vtkMRMLMarkupsFiducialNode")
+    assert not [
+        node
+        for kind in kinds
+        for node in slicer.util.getNodesByClass(kind)
+        if "SGMaRL" in node.GetName() or "plane" in node.GetName()
+    ]

@@ -1,4 +1,7 @@
-"""One detection through each interface that users call: xvfb-run -a python benchmarks/interfaces.py SCAN [MODEL]"""
+"""One scan through each interface that users call: xvfb-run -a python benchmarks/interfaces.py SCAN [MODEL]
+
+A cardiac model segments. The views are not drawn meanwhile: that is the graphics card's work.
+"""
 
 import statistics
 import subprocess
@@ -6,46 +9,82 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "SGMaRLLandmarks"))
 sys.path.insert(0, str(Path(__file__).parents[1] / "Testing"))
 
-import sgmarl
+RUNS = 5
+IMPORT = """
+import os, sys, tempfile, time
 from host.application import Application
-from sgmarl.bundled import DEFAULT_MODEL
-from sgmarl.files.images import read_image
+with tempfile.TemporaryDirectory() as folder:
+    application = Application(folder)
+    started = time.perf_counter()
+    import SGMaRLLandmarks
+    print(time.perf_counter() - started, flush=True)
+os._exit(0)
+"""
 
 
-def report(name: str, action: Callable[[], object]) -> None:
+def report(name: str, action: Callable[[], float | None]) -> None:
+    """The median after a first run. An action that returns a time is taken at its word."""
     seconds = []
-    for _ in range(6):
+    for _ in range(RUNS + 1):
         started = time.perf_counter()
-        action()
-        seconds.append(time.perf_counter() - started)
-    print(f"{name}: {statistics.median(seconds[1:]):.2f} s", flush=True)
+        own = action()
+        seconds.append(own if isinstance(own, float) else time.perf_counter() - started)
+    print(f"{name}: {statistics.median(seconds[1:]):.3f} s", flush=True)
 
 
-def main(scan: str, name: str = DEFAULT_MODEL) -> None:
+def run(*arguments: str) -> str:
+    return subprocess.run([sys.executable, *arguments], check=True, capture_output=True, text=True).stdout
+
+
+def main(scan: str, name: str = "head-ct") -> None:
+    import sgmarl
+    from host.application import Application
+    from sgmarl.files.images import read_image
+
+    report("Importing the module", lambda: float(run("-c", f"import sys; sys.path[:0] = {sys.path[:2]!r}{IMPORT}")))
     model, image = sgmarl.load_model(name, "cpu"), read_image(Path(scan))
-    report("API, loaded scan", lambda: model.detect(image))
+    task, kind = (
+        ("segment", "vtkMRMLSegmentationNode") if model.is_cardiac else ("detect", "vtkMRMLMarkupsFiducialNode")
+    )
+    report("API, loaded scan", partial(getattr(model, task), image))
     with tempfile.TemporaryDirectory() as folder:
         application = Application(folder)
-        volume, panel = application.load_volume(scan), application.open_module()
-        panel.ui.modelSelector.currentText = name
-        report("Logic class", lambda: panel.logic.detect(volume, name))
+        volume, panel, holds = application.load_volume(scan), application.open_module(), []
+        ui = panel.ui
+        panel.options.choose(name)
+        report("Logic class", partial(getattr(panel.logic, task), volume, name))
 
-        def click() -> None:
-            application.click(panel.ui.detectButton)
-            application.wait_until(lambda: panel.ui.detectButton.enabled)
+        def results() -> int:
+            return sum(node.GetSaveWithScene() for node in application.scene.GetNodesByClass(kind))
 
-        report("Panel, trails on", click)
-        application.click(panel.ui.trailsSwitch)
-        report("Panel, trails off", click)
-        command = [sys.executable, "-m", "sgmarl", "detect", scan, "-o", folder, "--model", name, "--overwrite"]
-        report(
-            "Command line, with start-up and reading", lambda: subprocess.run(command, check=True, capture_output=True)
-        )
+        def click(button: object) -> float | None:
+            """Until the new node is there, if there is one."""
+            count, started, seconds = results(), time.perf_counter(), None
+            turn = partial(application.click, button)
+            while turn is not None:
+                before = time.perf_counter()
+                turn()
+                holds.append(time.perf_counter() - before)
+                seconds = seconds or (time.perf_counter() - started if results() > count else None)
+                turn = application.qt.processEvents if panel.runner.busy else None
+            return seconds
+
+        report("Panel, trails on", partial(click, getattr(ui, f"{task}Button")))
+        ui.trailsSwitch.checked = False
+        report("Panel, trails off", partial(click, getattr(ui, f"{task}Button")))
+        if not model.is_cardiac:
+            application.unfold(ui.reviewBox)
+            application.press("A")
+            report("Refine", partial(click, ui.refineButton))
+        print(f"Longest hold of the event loop, in all those clicks: {max(holds):.3f} s")
+        command = "-m", "sgmarl", task, scan, "-o", folder, "--model", name, "--overwrite"
+        report("Command line, with start-up and reading", partial(run, *command))
 
 
 if __name__ == "__main__":

@@ -1,26 +1,91 @@
 """The packages that the engine needs and Slicer does not ship."""
 
+from __future__ import annotations
+
+import io
+import os
+import re
+from collections import deque
+from collections.abc import Callable
+from contextlib import redirect_stdout
 from importlib import invalidate_caches
 from importlib.util import find_spec
 
+import slicer
 from slicer.i18n import tr as _
 
 from sgmarl.errors import SGMaRLError
 
+TORCH, CARDIAC = "torch", "contourpy"
+SMALL_PACKAGES = ("safetensors", CARDIAC)
+OFFLINE = re.compile(r"connection|name resolution|proxy|timed out|unreachable|from versions: none", re.IGNORECASE)
+
+
+def missing(cardiac_training: bool = True) -> list[str]:
+    invalidate_caches()
+    wanted = [name for name in (TORCH, *SMALL_PACKAGES) if cardiac_training or name != CARDIAC]
+    return [name for name in wanted if find_spec(name) is None]
+
+
+def describe(packages: list[str]) -> str:
+    """What they are, and how large."""
+    torch = _("PyTorch: about 200 MB to download, or about 3 GB for an NVIDIA graphics card")
+    return "\n".join(torch if name == TORCH else _("{name}: under 1 MB").format(name=name) for name in packages)
+
 
 def require_engine(cardiac_training: bool = False) -> None:
-    """Say how to install whatever is missing."""
-    invalidate_caches()
-    advice = {
-        "torch": _("PyTorch is not installed. Add the PyTorch extension, and install it in the PyTorch Utils module."),
-        "safetensors": _(
-            'safetensors is not installed. In the Python console, run: slicer.util.pip_install("safetensors")'
-        ),
-    }
-    if cardiac_training:
-        advice["contourpy"] = _(
-            'contourpy is not installed. In the Python console, run: slicer.util.pip_install("contourpy")'
-        )
-    missing = [text for package, text in advice.items() if find_spec(package) is None]
-    if missing:
-        raise SGMaRLError("\n".join(missing))
+    if packages := missing(cardiac_training):
+        advice = _("Not installed: {names}. Click Download and Install in the SGMaRL Landmarks panel.")
+        raise SGMaRLError(advice.format(names=", ".join(packages)))
+
+
+def install(show: Callable[[str, float | None], None]) -> None:
+    """Install what is missing. `show` gets each line of the installer, and the share of a download that is done."""
+    packages, output = missing(), _Output(show)
+    if TORCH in packages and find_spec("PyTorchUtils") is None:
+        raise SGMaRLError(_("Install the extension PyTorch in the Extensions Manager, restart, and click here again."))
+    before = dict(os.environ)
+    # Slicer runs the event loop only when pip prints, and by default pip is silent throughout a download.
+    os.environ.update(PIP_PROGRESS_BAR="raw", PYTHONUNBUFFERED="1")
+    try:
+        with redirect_stdout(output):
+            if small := [name for name in packages if name != TORCH]:
+                # Without their dependencies, so that none of Slicer's own packages is changed.
+                slicer.util.pip_install(["--no-deps", *small])
+            if TORCH in packages:
+                import PyTorchUtils
+
+                PyTorchUtils.PyTorchUtilsLogic().installTorch(askConfirmation=False)
+    except Exception as error:
+        raise SGMaRLError(_advice("\n".join(output.lines) or str(error), packages)) from error
+    finally:
+        os.environ.clear()
+        os.environ.update(before)
+
+
+def _advice(output: str, packages: list[str]) -> str:
+    if not OFFLINE.search(output):
+        return _("The installation failed:\n{output}").format(output=output)
+    return _(
+        "The packages cannot be downloaded: this computer seems to be offline. Connect it, or set its proxy, and try "
+        "again.\n\nOr, with the same Slicer on a computer that is online, run\n"
+        "PythonSlicer -m pip download -d wheels {names}\n"
+        "Bring the folder here, and run\n"
+        "PythonSlicer -m pip install --no-index --find-links wheels {names}"
+    ).format(names=" ".join(packages))
+
+
+class _Output(io.StringIO):
+    """Slicer prints the installer's output, a line at a time."""
+
+    def __init__(self, show: Callable[[str, float | None], None]) -> None:
+        super().__init__()
+        self.show, self.lines = show, deque[str](maxlen=8)
+
+    def write(self, text: str) -> int:
+        for line in filter(None, map(str.strip, text.splitlines())):
+            download = re.fullmatch(r"Progress (\d+) of ([1-9]\d*)", line)
+            if not download:
+                self.lines.append(line)
+            self.show(self.lines[-1] if self.lines else "", int(download[1]) / int(download[2]) if download else None)
+        return len(text)

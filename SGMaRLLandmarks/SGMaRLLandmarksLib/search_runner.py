@@ -1,27 +1,65 @@
-"""Searches, stepped from a timer, because Python threads stall while Qt's event loop idles."""
+"""Work in short steps, pulled from a timer, because Python threads stall while Qt's event loop idles."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing
+from typing import Any, TypeVar
 
 import qt
 
-if TYPE_CHECKING:
-    from sgmarl.trails import Step
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+# The event loop has its turn at least this often, however long one step of the engine takes.
+PATIENCE_SECONDS = 0.015
+_ENGINE = ThreadPoolExecutor(1, "sgmarl")
+
+
+def aside(steps: Generator[Item, None, Result]) -> Generator[Item | None, None, Result]:
+    """The same steps, worked out in a thread that runs while we wait for it. None stands for "not yet".
+
+    They must not touch the scene or the panel.
+    """
+    pending = _ENGINE.submit(next, steps)
+    while True:
+        while not wait([pending], PATIENCE_SECONDS).done:
+            yield None
+        try:
+            item = pending.result()
+        except StopIteration as end:
+            return end.value
+        pending = _ENGINE.submit(next, steps)
+        yield item
+
+
+def watched(
+    steps: Generator[Item | None, None, Result], show: Callable[[Item], int | None]
+) -> Generator[int | None, None, Result]:
+    """Show each item, and yield what `show` says: the milliseconds to wait, if any."""
+    with closing(steps):
+        while True:
+            try:
+                item = next(steps)
+            except StopIteration as end:
+                return end.value
+            yield None if item is None else show(item)
 
 
 class SearchRunner:
-    """Pulls one step at each tick. A search ends with one call of `on_done` or `on_error`, unless it is stopped first.
+    """Runs one generator at a time, which yields the milliseconds until its next step. Stopping closes it.
 
-    One timer serves all searches, so that none is ever deleted from inside its own signal.
+    One timer serves them all, so that none is ever deleted from inside its own signal.
+
+    Attributes:
+        needs: The nodes that the work cannot do without.
     """
 
-    def __init__(
-        self, on_step: Callable[[Step], None], on_done: Callable[[Any], None], on_error: Callable[[Exception], None]
-    ) -> None:
-        self.on_step, self.on_done, self.on_error = on_step, on_done, on_error
-        self.steps: Generator[Step, None, Any] | None = None
+    def __init__(self, on_change: Callable[[], None], on_error: Callable[[Exception], None]) -> None:
+        self.on_change, self.on_error = on_change, on_error
+        self.steps: Generator[int | None, None, None] | None = None
+        self.needs: Sequence[Any] = ()
+        self.stepping = False
         self.timer = qt.QTimer()
         self.timer.timeout.connect(self._advance)
 
@@ -29,26 +67,36 @@ class SearchRunner:
     def busy(self) -> bool:
         return self.steps is not None
 
-    def start(self, steps: Generator[Step, None, Any]) -> None:
-        self.steps = steps
+    def start(self, steps: Generator[int | None, None, None], needs: Sequence[Any] = ()) -> None:
+        """The first step is taken at once, so that the generator's `finally` runs however soon it is stopped."""
+        self.stop()
+        self.steps, self.needs = steps, needs
         self.timer.start()
-
-    def pace(self, milliseconds: int) -> None:
-        """Leave at least this long between the starts of two steps."""
-        self.timer.interval = milliseconds
+        self._advance()
+        self.on_change()
 
     def stop(self) -> None:
+        steps, self.steps, self.needs = self.steps, None, ()
         self.timer.stop()
-        self.steps = None
+        if steps is not None:
+            if not self.stepping:
+                steps.close()
+            self.on_change()
 
     def _advance(self) -> None:
-        if self.steps is None:
+        steps = self.steps
+        if steps is None or self.stepping:
             return
+        self.stepping, failure = True, None
         try:
-            self.on_step(next(self.steps))
-        except StopIteration as end:
-            self.stop()
-            self.on_done(end.value)
+            self.timer.interval = next(steps) or 0
+            finished = False
         except Exception as error:
+            finished, failure = True, None if isinstance(error, StopIteration) else error
+        self.stepping = False
+        if self.steps is not steps:
+            steps.close()
+        elif finished:
             self.stop()
-            self.on_error(error)
+        if failure:
+            self.on_error(failure)

@@ -2,18 +2,15 @@
 
 from typing import Any
 
-import numpy as np
 import slicer
 import vtk
 from slicer.i18n import tr as _
 from vtk.util.numpy_support import numpy_to_vtk
 
 from sgmarl.anatomy.heart import LV, MYOCARDIUM, RV
-from sgmarl.landmarks import flip_ras_lps
 from sgmarl.segmentation import Segmentation
-from sgmarl.stack import Stack
 
-from .volumes import is_warped
+from .volumes import ijk_to_ras, is_warped
 
 COLOURS = {RV: (0.3, 0.55, 1.0), MYOCARDIUM: (1.0, 0.85, 0.25), LV: (1.0, 0.45, 0.2)}
 
@@ -47,8 +44,5 @@ def _label_map(result: Segmentation) -> Any:
     image, labels = result.image, slicer.vtkOrientedImageData()
     labels.SetDimensions([*image.size.tolist(), 1][:3])
     labels.GetPointData().SetScalars(numpy_to_vtk(image.voxels.ravel(), deep=True))
-    grid = image if image.dims == 3 else Stack(image)
-    matrix = np.eye(4)
-    matrix[:3] = flip_ras_lps(np.vstack([grid.axes.T, grid.origin])).T
-    labels.SetGeometryFromImageToWorldMatrix(slicer.util.vtkMatrixFromArray(matrix))
+    labels.SetGeometryFromImageToWorldMatrix(slicer.util.vtkMatrixFromArray(ijk_to_ras(image)))
     return labels

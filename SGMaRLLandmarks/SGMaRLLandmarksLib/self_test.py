@@ -1,25 +1,71 @@
 """What Reload and Test runs inside the application."""
 
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
 import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleTest
 
-from sgmarl.bundled import sample_scan
+from sgmarl.bundled import DEFAULT_MODEL, sample_scan
 
 from .logic import SGMaRLLandmarksLogic
+from .requirements import require_engine
+
+MODULE, PATIENCE_SECONDS = "SGMaRLLandmarks", 300
 
 
 class SGMaRLLandmarksTest(ScriptedLoadableModuleTest):
-    """Adds to the scene and never clears it, since the scene may hold unsaved work."""
+    """Goes through the panel. Adds to the scene and never clears it, since the scene may hold unsaved work."""
+
+    def setUp(self) -> None:
+        require_engine()
+        slicer.util.selectModule(MODULE)
+        self.panel: Any = slicer.util.getModuleWidget(MODULE)
+        self.panel.ui.modelSelector.currentIndex = self.panel.ui.modelSelector.findData(DEFAULT_MODEL)
 
     def runTest(self) -> None:
-        self.test_landmarks_are_found_in_the_sample()
-
-    def test_landmarks_are_found_in_the_sample(self) -> None:
-        logic = SGMaRLLandmarksLogic()
-        volume = slicer.util.loadVolume(str(sample_scan()))
-        points = logic.detect(volume)
-        labels = [points.GetNthControlPointLabel(index) for index in range(points.GetNumberOfControlPoints())]
-        self.assertEqual(labels, logic.loadModel().labels)
-        found = sum(points.GetNthControlPointSelected(index) for index in range(len(labels)))
-        self.assertGreater(found, 0.8 * len(labels))
+        self.setUp()
+        self.test_the_sample_is_detected_corrected_and_refined()
+        self.test_a_batch_runs_in_a_process_of_its_own()
         self.delayDisplay("Test passed")
+
+    def wait_until(self, condition: Callable[[], bool]) -> None:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while not condition():
+            self.assertLess(time.monotonic(), deadline)
+            slicer.app.processEvents()
+            time.sleep(0.002)
+
+    def test_the_sample_is_detected_corrected_and_refined(self) -> None:
+        from .point_lists import read_points
+
+        ui = self.panel.ui
+        ui.volumeSelector.setCurrentNode(slicer.util.loadVolume(str(sample_scan())))
+        ui.detectButton.click()
+        self.wait_until(lambda: not self.panel.runner.busy)
+        node = ui.pointsSelector.currentNode()
+        found = read_points(node).landmarks
+        self.assertEqual(found.labels, SGMaRLLandmarksLogic().loadModel().labels)
+        self.assertGreater(found.statuses.count("found"), 0.8 * len(found.labels))
+        self.assertTrue(ui.exportButton.enabled)
+
+        x, y, z = node.GetNthControlPointPosition(0)
+        node.SetNthControlPointPosition(0, x, y, z + 2)
+        ui.refineButton.click()
+        self.wait_until(lambda: not self.panel.runner.busy)
+        self.assertEqual(tuple(node.GetNthControlPointPosition(0)), (x, y, z + 2))
+        self.assertEqual(read_points(node).points[0].state, "corrected")
+
+    def test_a_batch_runs_in_a_process_of_its_own(self) -> None:
+        import tempfile
+
+        ui = self.panel.ui
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "head.nii.gz").write_bytes(sample_scan().read_bytes())
+            ui.sceneSwitch.checked, ui.batchScansPath.currentPath, ui.batchResultsPath.currentPath = False, folder, ""
+            ui.startBatchButton.click()
+            self.wait_until(lambda: not self.panel.batch.job.busy)
+            ui.batchScansPath.currentPath = ""
+            self.assertTrue(Path(folder, "head.mrk.json").is_file(), ui.batchLabel.text)

@@ -1,6 +1,7 @@
 """A volume node as the engine's image."""
 
 import itertools
+from collections.abc import Generator
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,9 @@ from vtk.util.numpy_support import vtk_to_numpy
 from sgmarl.errors import ImageError
 from sgmarl.image import Image, to_grey
 from sgmarl.landmarks import flip_ras_lps
+from sgmarl.stack import Stack
+
+RESLICED_AT_ONCE = 1 << 15
 
 
 def is_warped(volume: Any) -> bool:
@@ -20,18 +24,18 @@ def is_warped(volume: Any) -> bool:
     return parent is not None and not parent.IsTransformToWorldLinear()
 
 
-def image_from_volume(volume: Any) -> Image:
+def read_volume(volume: Any) -> Generator[None, None, Image]:
     """The volume as it is displayed, in the scene's world frame turned to LPS. Only a warped one is copied."""
     if volume is None or not hasattr(volume, "GetIJKToRASMatrix"):
         raise ImageError(_("Choose a volume to detect landmarks in."))
     if volume.GetImageData() is None or volume.GetImageData().GetPointData().GetScalars() is None:
         raise ImageError(_("The volume {name} has no voxels.").format(name=volume.GetName()))
-    data = volume.GetImageData()
+    voxels = _voxels(volume.GetImageData())
     ijk_to_local, local_to_world = vtk.vtkMatrix4x4(), vtk.vtkMatrix4x4()
     volume.GetIJKToRASMatrix(ijk_to_local)
     matrix = slicer.util.arrayFromVTKMatrix(ijk_to_local)
     if is_warped(volume):
-        data, first = _unwarped(volume)
+        voxels, first = yield from _unwarped(volume)
         matrix[:, 3] = matrix @ [*first, 1]
     else:
         slicer.vtkMRMLTransformNode.GetMatrixTransformBetweenNodes(
@@ -39,8 +43,25 @@ def image_from_volume(volume: Any) -> Image:
         )
         matrix = slicer.util.arrayFromVTKMatrix(local_to_world) @ matrix
     columns = flip_ras_lps(matrix[:3].T)
-    voxels = vtk_to_numpy(data.GetPointData().GetScalars()).reshape(*data.GetDimensions()[::-1], -1)
     return Image.from_grid(to_grey(voxels), columns[:3].T, columns[3])
+
+
+def add_volume(image: Image, name: str) -> Any:
+    """A volume node that lies exactly where the engine has the image."""
+    voxels = image.voxels.reshape(-1, *image.voxels.shape[-2:])
+    return slicer.util.addVolumeFromArray(voxels, ijk_to_ras(image), name)
+
+
+def ijk_to_ras(image: Image) -> np.ndarray:
+    """(4, 4). A 2D image is one slice, 1 mm thick."""
+    grid, matrix = image if image.dims == 3 else Stack(image), np.eye(4)
+    matrix[:3] = flip_ras_lps(np.vstack([grid.axes.T, grid.origin])).T
+    return matrix
+
+
+def _voxels(data: Any) -> np.ndarray:
+    """(k, j, i, components), sharing its memory."""
+    return vtk_to_numpy(data.GetPointData().GetScalars()).reshape(*data.GetDimensions()[::-1], -1)
 
 
 def covers(volume: Any, points: np.ndarray) -> np.ndarray:
@@ -59,7 +80,7 @@ def _world_to_index(volume: Any) -> Any:
     return transform
 
 
-def _unwarped(volume: Any) -> tuple[Any, np.ndarray]:
+def _unwarped(volume: Any) -> Generator[None, None, tuple[np.ndarray, np.ndarray]]:
     """The displayed voxels on the volume's own grid, grown to hold them all, and the index at which they start."""
     data, ijk_to_world, resample = volume.GetImageData(), vtk.vtkMatrix4x4(), _world_to_index(volume)
     volume.GetIJKToRASMatrix(ijk_to_world)
@@ -74,6 +95,13 @@ def _unwarped(volume: Any) -> tuple[Any, np.ndarray]:
     reslice.SetBackgroundLevel(data.GetScalarRange()[0])
     reslice.SetOutputOrigin(0, 0, 0)
     reslice.SetOutputSpacing(1, 1, 1)
-    reslice.SetOutputExtent(np.stack([reached.min(0), reached.max(0)], 1).ravel().tolist())
-    reslice.Update()
-    return reslice.GetOutput(), reached.min(0)
+    first, size = reached.min(0), np.ptp(reached, axis=0) + 1
+    voxels = np.empty((*size[::-1], data.GetNumberOfScalarComponents()), _voxels(data).dtype)
+    rows = max(1, RESLICED_AT_ONCE // size[0])
+    for k, j in itertools.product(range(size[2]), range(0, size[1], rows)):
+        ends = first + np.array([[0, j, k], [size[0] - 1, min(j + rows, size[1]) - 1, k]])
+        reslice.SetOutputExtent(ends.T.ravel().tolist())
+        reslice.UpdateWholeExtent()
+        voxels[k, j : j + rows] = _voxels(reslice.GetOutput())[0]
+        yield
+    return voxels, first

@@ -8,26 +8,29 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from .errors import SGMaRLError
+from .errors import Cancelled, SGMaRLError
 
 if TYPE_CHECKING:
     from .anatomy.craniometry import measure
     from .api import evaluate, train
     from .batch import detect_batch, segment_batch
+    from .checking import check
     from .files.markups import read_landmarks
     from .image import Image
     from .landmarks import Detection, Landmarks
     from .model import Model, load_model
     from .segmentation import Segmentation
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
+    "Cancelled",
     "Detection",
     "Image",
     "Landmarks",
     "Model",
     "SGMaRLError",
     "Segmentation",
+    "check",
     "detect_batch",
     "evaluate",
     "load_model",
@@ -42,6 +45,7 @@ _HOMES = {
     "Landmarks": "landmarks",
     "Model": "model",
     "Segmentation": "segmentation",
+    "check": "checking",
     "detect_batch": "batch",
     "segment_batch": "batch",
     "evaluate": "api",

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from . import fine_tuning
 from .anatomy import heart
 from .bundled import DEFAULT_MODEL
 from .checkpoint import Checkpoint
@@ -33,6 +34,9 @@ def train(
     seed: int | None = None,
     shapes: str | os.PathLike[str] | None = None,
     cardiac: bool = False,
+    base: Model | str | os.PathLike[str] | None = None,
+    labels: str | os.PathLike[str] | None = None,
+    unreviewed: bool = False,
     device: str = "auto",
     resume: bool = False,
     overwrite: bool = False,
@@ -45,10 +49,13 @@ def train(
         preset: One of `settings.PRESETS`, by default "fast".
         shapes: A folder of landmark files for the shape model to learn from, in place of the cases' own.
         cardiac: Train a 2D model on the slices of label maps `NAME_seg.*`, so that it can segment.
+        base: A model to fine-tune, in place of starting from nothing.
+        labels: Where the landmark files or label maps are, if not beside the images.
+        unreviewed: Also learn from our own predictions that nobody has accepted or corrected.
         minutes, steps: The budget, one or the other. Only a number of steps gives a repeatable model.
         resume: Go on from the checkpoint, with the budget and the seed that the run began with.
         overwrite: Replace a model or a checkpoint that is already at `output`.
-        progress: Called about once a second.
+        progress: Called about once a second. If it raises `Cancelled`, a checkpoint is written first.
     """
     started = time.monotonic()
     if minutes is not None and steps is not None:
@@ -58,7 +65,9 @@ def train(
     path = None if output is None else Path(output)
     checkpoint_path = None if path is None else path.with_name(f"{path.name}.checkpoint")
     resumed = _resumed(checkpoint_path, given) if resume else None
+    start = base if base is None or isinstance(base, Model) else load_model(base, "cpu")
     defaults: dict[str, Any] = {"preset": "fast", **(heart.SETTINGS if cardiac else {})}
+    defaults |= fine_tuning.SETTINGS if start else {}
     settings = Settings(**resumed.settings) if resumed else Settings.of(**defaults | given)
     if path and path.is_dir():
         raise OutputError(f"{path} is a folder. Name a file for the model, such as {path / 'model.safetensors'}.")
@@ -67,18 +76,18 @@ def train(
     if checkpoint_path and checkpoint_path.exists() and not (overwrite or resume):
         raise OutputError(f"{checkpoint_path} holds an unfinished run. Resume it, or ask to overwrite it.")
 
-    library = None if shapes is None else read_shapes(shapes)
+    library = None if shapes is None else read_shapes(shapes, unreviewed)
     if settings.contours:
         from .anatomy.heart_cases import heart_cases
 
-        cases = heart_cases(read_drawings(folder), with_absences=settings.preset == "fast")
+        cases = heart_cases(read_drawings(folder, labels, unreviewed), with_absences=settings.preset == "fast")
     else:
-        cases = read_cases(folder)
+        cases = read_cases(folder, labels, unreviewed)
     model = train_on_cases(
-        cases, settings, device, checkpoint_path, resumed, progress, library=library, started=started
+        cases, settings, device, checkpoint_path, resumed, progress, library=library, started=started, base=start
     )
     if model.is_cardiac:
-        model = replace(model, definitions=heart.DEFINITIONS, about={"anatomy": "a heart in short axis"})
+        model = replace(model, definitions=heart.DEFINITIONS, about=model.about | {"anatomy": "a heart in short axis"})
     if path and checkpoint_path:
         model.save(path)
         checkpoint_path.unlink(missing_ok=True)
@@ -101,6 +110,8 @@ def evaluate(
     *,
     device: str = "auto",
     within: Sequence[float] | None = None,
+    labels: str | os.PathLike[str] | None = None,
+    unreviewed: bool = False,
 ) -> Evaluation | Overlap:
     """Detect in every labelled scan of a folder, and compare with its landmarks.
 
@@ -109,10 +120,11 @@ def evaluate(
     Args:
         within: Distances in mm for the success rates. By default 2, 2.5, 3 and 4, times the power of ten that
             suits the anatomy's size.
+        labels, unreviewed: As for `train`.
     """
     model = model if isinstance(model, Model) else load_model(model, device)
-    if model.is_cardiac and not has_markups(folder):
+    if model.is_cardiac and not has_markups(labels or folder):
         from .overlap import evaluate_drawings, segmenter
 
-        return evaluate_drawings(segmenter(model), read_drawings(folder))
-    return evaluate_cases(model, read_cases(folder), within)
+        return evaluate_drawings(segmenter(model), read_drawings(folder, labels, unreviewed))
+    return evaluate_cases(model, read_cases(folder, labels, unreviewed), within)

@@ -14,7 +14,7 @@ from typing import TypeAlias
 import numpy as np
 
 from .bundled import DEFAULT_MODEL
-from .errors import ImageError, LandmarkFileError, OutputError, SGMaRLError
+from .errors import Cancelled, ImageError, LandmarkFileError, OutputError, SGMaRLError
 from .files import label_maps
 from .files.images import ScanFile, find_scans, read_image
 from .files.markups import SUFFIX, find_markups, read_markups
@@ -30,11 +30,17 @@ Inputs: TypeAlias = "str | os.PathLike[str] | Iterable[str | os.PathLike[str]]"
 
 @dataclass(frozen=True)
 class Outcome:
-    """What became of one scan. `result` is its file, or None if it failed, and `message` says which."""
+    """What became of one scan. `result` is its file, or None if it failed, and `message` says which.
+
+    Attributes:
+        number, total: Its place in the batch, counted from 1, and the batch's size.
+    """
 
     scan: Path
     result: Path | None
     message: str
+    number: int = 1
+    total: int = 1
 
 
 def detect_batch(
@@ -50,7 +56,8 @@ def detect_batch(
     """Detect in files, DICOM folders and folders of either.
 
     Writes `OUTPUT/NAME.mrk.json` for each scan, keeping subfolders, and lists the folder's results in
-    `OUTPUT/landmarks.csv`. A result that is already there is kept, unless `overwrite` is set.
+    `OUTPUT/landmarks.csv`. A result that is already there is kept, unless `overwrite` is set. If `progress`
+    raises `Cancelled`, the batch ends after that scan.
     """
     scans, folder = _find(inputs), Path(output)
     if (folder / TABLE).is_file() and not overwrite:
@@ -60,11 +67,13 @@ def detect_batch(
                     f"{folder / TABLE} is someone else's table. Choose another folder, or ask to overwrite it."
                 )
     model = model if isinstance(model, Model) else load_model(model, device)
-    job = _Job(model.detect, SUFFIX, lambda path: read_markups(path)[2], model.checksum, correction, overwrite)
+    job = _Job(model.detect, SUFFIX, lambda path: read_markups(path)[1], model.checksum, correction, overwrite)
     outcomes = job.run(scans, folder, progress)
     if any(outcome.result for outcome in outcomes):
         stale = {
-            folder / f"{scan.name}{SUFFIX}" for scan, outcome in zip(scans, outcomes, strict=True) if not outcome.result
+            folder / f"{scan.name}{SUFFIX}"
+            for scan, outcome in zip(scans, outcomes, strict=False)
+            if not outcome.result
         }
         write_table(folder / TABLE, LANDMARK_COLUMNS, _rows(folder, stale))
     return outcomes
@@ -114,7 +123,7 @@ class _Job:
 
     def run(self, scans: list[ScanFile], folder: Path, progress: Callable[[Outcome], None] | None) -> list[Outcome]:
         counts = Counter(str(scan.name).casefold() for scan in scans)
-        outcomes = []
+        outcomes: list[Outcome] = []
         for scan in scans:
             try:
                 if counts[str(scan.name).casefold()] > 1:
@@ -124,9 +133,12 @@ class _Job:
                 outcome = self._run_one(scan.path, folder / f"{scan.name}{self.suffix}")
             except SGMaRLError as error:
                 outcome = Outcome(scan.path, None, str(error))
-            outcomes.append(outcome)
-            if progress:
-                progress(outcome)
+            outcomes.append(replace(outcome, number=len(outcomes) + 1, total=len(scans)))
+            try:
+                if progress:
+                    progress(outcomes[-1])
+            except Cancelled:
+                break
         return outcomes
 
     def _run_one(self, scan: Path, result: Path) -> Outcome:

@@ -10,7 +10,7 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from . import __version__
 from .bundled import DEFAULT_MODEL, bundled_models
@@ -77,9 +77,15 @@ def _parser() -> argparse.ArgumentParser:
     command(_detect, batch, model, device)
     command(_segment, batch, device).add_argument("--model", required=True, metavar="FILE", help="from train --cardiac")
 
-    train = command(_train, device)
-    train.add_argument("folder", type=Path, metavar="FOLDER", help="images NAME.*, each with its NAME.mrk.json")
+    cases = argparse.ArgumentParser(add_help=False)
+    cases.add_argument("folder", type=Path, metavar="FOLDER", help="images NAME.*, each with its NAME.mrk.json")
+    cases.add_argument("--labels", type=Path, metavar="DIR", help="where the labels are, if not beside the images")
+    cases.add_argument("--unreviewed", action="store_true", help="take predictions that nobody has reviewed for labels")
+    command(_check, cases).add_argument("--cardiac", action="store_true", help="check the label maps NAME_seg.nii.gz")
+
+    train = command(_train, cases, device)
     train.add_argument("-o", "--output", type=Path, required=True, metavar="MODEL.safetensors")
+    train.add_argument("--from", dest="base", metavar="NAME_OR_FILE", help="a model to fine-tune")
     train.add_argument("--preset", choices=PRESETS, help="default: fast. paper is the method as published")
     train.add_argument("--shapes", type=Path, metavar="FOLDER", help="landmark files for the shape model to learn from")
     train.add_argument("--cardiac", action="store_true", help="learn to segment, from label maps NAME_seg.nii.gz")
@@ -90,8 +96,7 @@ def _parser() -> argparse.ArgumentParser:
     train.add_argument("--resume", action="store_true", help="go on from MODEL.safetensors.checkpoint")
     train.add_argument("--overwrite", action="store_true", help="replace an existing model or checkpoint")
 
-    evaluate = command(_evaluate, model, device)
-    evaluate.add_argument("folder", type=Path, metavar="FOLDER", help="labelled images, as for train")
+    evaluate = command(_evaluate, cases, model, device)
     evaluate.add_argument("--within", type=float, nargs="+", metavar="MM", help="distances for the success rates")
     evaluate.add_argument("--json", action="store_true", help="print JSON, with each case's errors too")
 
@@ -146,6 +151,20 @@ def _run_batch(batch: Callable[..., list[Outcome]], options: argparse.Namespace)
     return 0 if all(outcome.result for outcome in outcomes) else 1
 
 
+def _arguments(options: argparse.Namespace) -> dict[str, Any]:
+    """The options of a command that has its function's own names."""
+    return {name: value for name, value in vars(options).items() if name not in ("run", "json")}
+
+
+def _check(options: argparse.Namespace) -> int:
+    """Look for gaps, swapped labels and outliers in a folder of labelled scans."""
+    from .checking import check
+
+    report = check(**_arguments(options))
+    print(report)
+    return 1 if report.faults else 0
+
+
 def _train(options: argparse.Namespace) -> int:
     """Train a model on a folder of labelled scans."""
     from .api import train
@@ -158,8 +177,7 @@ def _train(options: argparse.Namespace) -> int:
             print(progress, flush=True)
             due = progress.seconds + PROGRESS_SECONDS
 
-    names = ("preset", "minutes", "steps", "seed", "shapes", "cardiac", "device", "resume", "overwrite")
-    model = train(options.folder, options.output, progress=show, **{name: getattr(options, name) for name in names})
+    model = train(progress=show, **_arguments(options))
     errors = model.provenance["validation_error"]
     print(f"Validation error of each landmark, on {model.provenance['validation_cases']} cases kept from the networks:")
     width = max(map(len, [*model.labels, "mean"]))
@@ -173,16 +191,15 @@ def _evaluate(options: argparse.Namespace) -> int:
     """Measure a model's errors on a folder of labelled scans."""
     from .api import evaluate
 
-    evaluation = evaluate(options.folder, options.model, device=options.device, within=options.within)
+    evaluation = evaluate(**_arguments(options))
     print(json.dumps(evaluation.to_json(), indent=1) if options.json else evaluation)
     return 1 if evaluation.failures else 0
 
 
 def _measure(options: argparse.Namespace) -> int:
     """Craniometric distances and angles from head-ct landmarks."""
-    from .anatomy.craniometry import COLUMNS, measure
+    from .anatomy.craniometry import measure, write_measurements
     from .files.markups import find_markups
-    from .files.tables import as_text, write_table
 
     if options.output and options.output.exists():
         raise OutputError(f"{options.output} exists. Choose another name.")
@@ -198,8 +215,7 @@ def _measure(options: argparse.Namespace) -> int:
     elif results:
         print("\n\n".join(f"{name}\n{result}" for name, result in results.items()))
     if options.output and results:
-        rows = ([as_text(name), *row] for name, result in results.items() for row in result.rows())
-        write_table(options.output, ("file", *COLUMNS), rows)
+        write_measurements(options.output, results)
     return status
 
 

@@ -36,6 +36,10 @@ class OutputError(SGMaRLError):
     """A result cannot be written, or would replace someone's work."""
 
 
+class Cancelled(SGMaRLError):
+    """What a progress callback raises to stop a batch or a training run. Either can be resumed."""
+
+
 class DeviceError(SGMaRLError):
     """The device that was asked for is not there."""
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import zip_longest
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from .image import Image
 
 FOUND, UNCERTAIN, INFERRED = "found", "uncertain", "inferred"
 STATUSES = (FOUND, UNCERTAIN, INFERRED)
+ACCEPTED, CORRECTED = "accepted", "corrected"
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,11 +25,25 @@ class Landmarks:
         points: (landmarks, dims) in LPS mm, NaN where a point is not placed.
         statuses: For each detected point "found", "uncertain" (poorly seen) or "inferred" (outside the scan), and
             "" for one that a person placed. Empty if none was detected.
+        reviews: For each point "accepted" or "corrected" by a person, or "". May be empty if there is neither.
     """
 
     labels: list[str]
     points: np.ndarray
     statuses: list[str] = field(default_factory=list, kw_only=True)
+    reviews: list[str] = field(default_factory=list, kw_only=True)
+
+    @property
+    def unreviewed(self) -> np.ndarray:
+        """Flags of the predictions that nobody has accepted or corrected."""
+        rows = zip_longest(self.placed, self.statuses, self.reviews)
+        return np.array([placed and bool(status) and not review for placed, status, review in rows], bool)
+
+    @property
+    def reviewed(self) -> Landmarks:
+        """The same, with only the points placed that a person stands for."""
+        points = np.where(self.unreviewed[:, None], np.nan, self.points)
+        return Landmarks(self.labels, points, statuses=self.statuses, reviews=self.reviews)
 
     @property
     def placed(self) -> np.ndarray:

@@ -23,10 +23,11 @@ from .errors import AnatomyNotFoundError, ImageError, ModelFileError, SGMaRLErro
 from .image import Image
 from .landmarks import FOUND, UNCERTAIN, Detection
 from .networks import Networks
+from .pins import Pinned, Pins
 from .population import Population
 from .search import Mode, doubts, finish, modes_of, search
 from .segmentation import Segmentation
-from .settings import COARSE, MIDDLE, Architecture
+from .settings import COARSE, FINE, MIDDLE, Architecture
 from .stack import Stack
 from .stack_search import StackSearch, join_slices
 from .tensor_file import checksum, read_tensor_file, write_tensor_file
@@ -80,26 +81,31 @@ class Model:
     def is_cardiac(self) -> bool:
         return self.dims == 2 and heart.is_cardiac(self.labels)
 
-    def detect(self, scan: Scan, correction: bool | Mode = True) -> Detection:
+    def detect(self, scan: Scan, correction: bool | Mode = True, pinned: Pinned = None) -> Detection:
         """Find the landmarks in a file, a DICOM folder or an image. A 2D model finds them in each slice of a stack.
 
         Args:
             correction: False leaves the agents' points as they are. "least-squares" corrects without the network.
+            pinned: Points that a person has placed, in LPS mm, by label or as `Landmarks`, of which only the reviewed
+                count. They do not move, and the shape model draws on them for the others.
 
         Raises:
             ImageError: The scan cannot be read, is 2D for a 3D model, or does not show the model's anatomy.
         """
-        return finish(self.search(scan, correction))
+        return finish(self.search(scan, correction, pinned))
 
-    def search(self, scan: Scan, correction: bool | Mode = True) -> Generator[Step, None, Detection]:
+    def search(
+        self, scan: Scan, correction: bool | Mode = True, pinned: Pinned = None
+    ) -> Generator[Step, None, Detection]:
         """`detect`, one short step at a time. The detection is the generator's return value."""
         image, mode = self._checked(scan, correction)
+        pins = Pins(pinned, self.labels, self.dims, image)
         if image.dims > self.dims:
-            return join_slices(Stack(image), (yield from self._search_slices(image, mode)))
-        found = yield from self._locate(mode, image)
+            return pins.keep(join_slices(Stack(image), (yield from self._search_slices(image, mode, pins))))
+        found = yield from self._locate(mode, pins, image)
         if found is None:
             raise self._refusal(image)
-        return found
+        return pins.keep(found)
 
     def segment(self, scan: Scan, correction: bool | Mode = True) -> Segmentation:
         """Draw the RV, the myocardium and the LV in a short-axis stack or slice. It takes a cardiac model."""
@@ -109,7 +115,8 @@ class Model:
         """`segment`, one short step at a time."""
         self.require_cardiac()
         image, mode = self._checked(scan, correction)
-        return Segmentation.draw(image, (yield from self._search_slices(image, mode)), {"model": self.checksum})
+        slices = yield from self._search_slices(image, mode, Pins(None, self.labels, self.dims, image))
+        return Segmentation.draw(image, slices, {"model": self.checksum})
 
     def require_cardiac(self) -> None:
         if not self.is_cardiac:
@@ -128,15 +135,15 @@ class Model:
             raise ImageError(f"This is a {scan.dims}D image, and the model was trained on {self.dims}D images.")
         return scan, mode
 
-    def _search_slices(self, image: Image, mode: Mode) -> Generator[Step, None, dict[int, Detection]]:
-        slices = StackSearch(Stack(image), partial(self._locate, mode))
+    def _search_slices(self, image: Image, mode: Mode, pins: Pins) -> Generator[Step, None, dict[int, Detection]]:
+        slices = StackSearch(Stack(image), partial(self._locate, mode, pins))
         results = yield from slices.follow() if self.is_cardiac else slices.each()
         if not results:
             raise self._refusal(image)
         return results
 
     def _locate(
-        self, mode: Mode, image: Image, guess: np.ndarray | None = None, start: int | None = None
+        self, mode: Mode, pins: Pins, image: Image, guess: np.ndarray | None = None, start: int | None = None
     ) -> Generator[Step, None, Detection | None]:
         """The landmarks in an image of the model's own dimensions, or None if it does not show the anatomy.
 
@@ -144,32 +151,34 @@ class Model:
             guess, start: As `search` takes them. Without a `start`, every one of `ATTEMPTS` is made.
         """
         calibration, walks = self.calibrations[mode], self.networks.architecture.walkers
+        held, warning = pins.on(image), ""
+        pinned = np.isfinite(held).all(1)
         for attempt in ATTEMPTS[: 1 if walks else None] if start is None else [(1, start)]:
             try:
-                estimate = yield from search(self._on_device, image, mode, *attempt, guess)
+                estimate = yield from search(self._on_device, image, mode, *attempt, guess, held, self.is_cardiac)
             except RuntimeError as error:
                 fall_back(self.device, error)
-                estimate = yield from search(self.networks, image, mode, *attempt, guess)
+                estimate = yield from search(self.networks, image, mode, *attempt, guess, held, self.is_cardiac)
             # A neighbouring slice vouches for the pose that a guess gives.
             if (guess is not None and not walks) or calibration.recognises(estimate):
+                break
+            if pinned.sum() >= self.dims:
+                warning = "The model does not recognise the scan, and goes by the pinned points. Check every point."
                 break
         else:
             return None
         if self.has_vault:
-            estimate = settle_extremes(image, self.labels, estimate, calibration.sees(estimate))
+            estimate = settle_extremes(image, self.labels, estimate, calibration.sees(estimate) & ~pinned)
             yield Step(estimate.points, "navigate", 1.0, image.height)
         radii, statuses = calibration.radii(estimate), calibration.statuses(estimate)
-        warning = (
-            self.population.doubt(self.networks.shape, estimate, calibration.sees(estimate)) if self.population else ""
-        )
+        if self.population and not warning:
+            warning = self.population.doubt(self.networks.shape, estimate, calibration.sees(estimate))
         notes = image.height, {"model": self.checksum}, warning, self.definitions
         found = Detection(list(self.labels), estimate.points, radii, *notes, statuses=statuses)
         if self.is_cardiac and not walks:
             # Agents that find no ventricle drift to whatever is most like one, so they are asked at the start too.
-            sigmas = [doubts(self.networks, image, points) for points in (found.points, guess) if points is not None]
-            found = replace(
-                found, lacking=heart.lacking(self.labels, np.array(sigmas)), doubt=float(np.median(sigmas[0]))
-            )
+            sigmas = doubts(self.networks, image, [points for points in (found.points, guess) if points is not None])
+            found = replace(found, lacking=heart.lacking(self.labels, sigmas), doubt=float(np.median(sigmas[0, FINE])))
         doubted = np.isin(self.labels, self.labels if warning else found.lacking) & (np.array(statuses) == FOUND)
         return (
             replace(found, statuses=np.where(doubted, UNCERTAIN, statuses).tolist())

@@ -12,7 +12,8 @@ from .deepmaq.q_network import action_table, observe
 from .deepmaq.votes import Votes, consensus
 from .deepmaq.walk import walk
 from .deepssm.correction import robust_pose
-from .pose_search import SURVIVORS, search_pose
+from .geometry import Pose, fit_pose
+from .pose_search import MAX_SCALE, SURVIVORS, search_pose
 from .randomness import Random
 from .scout import Scout
 from .settings import COARSE, FINE, LEVELS, MIDDLE
@@ -20,10 +21,15 @@ from .settings import COARSE, FINE, LEVELS, MIDDLE
 ROUNDS = (COARSE, MIDDLE, MIDDLE, FINE, FINE)
 MOVES = 3
 STEPS_SHOWN = 8
+# A pinned point's σ, in fine steps, and the share of the shape's size by which a pose may miss the pins.
+PIN_SIGMA, PIN_MISS = 0.5, 0.35
 
 
 class Navigation:
     """All agents in one scan. `set_out` and `navigate` yield the share of their work that is done, as they go.
+
+    Args:
+        pins: (landmarks, dims) in LPS mm: where a person has put a point, and otherwise NaN.
 
     Attributes:
         points, sigmas: (landmarks, dims) where the agents are, in LPS mm, and their σ along the shape's axes.
@@ -36,9 +42,18 @@ class Navigation:
     vagueness: Tensor
     rounds: tuple[int, ...]
 
-    def __init__(self, scout: Scout, effort: int, start: int) -> None:
+    def __init__(self, scout: Scout, effort: int, start: int, pins: Tensor) -> None:
+        self.pins, self.pinned = pins, pins.isfinite().all(1)
         self.scout, self.effort, self.start = scout, effort, start
         self.shape, self.architecture = scout.networks.shape, scout.networks.architecture
+
+    def held(self, points: Tensor) -> Tensor:
+        """The (landmarks, dims) points, with the pinned ones back on their pins."""
+        return torch.where(self.pinned[:, None], self.pins, points)
+
+    def _arrive(self, points: Tensor, sigmas: Tensor) -> None:
+        self.points = self.held(points)
+        self.sigmas = sigmas.masked_fill(self.pinned[:, None], PIN_SIGMA * self.architecture.steps[FINE])
 
     def set_out(self, guess: Tensor | None) -> Iterator[float]:
         """Choose the first positions, unless they are given."""
@@ -63,8 +78,16 @@ class Voters(Navigation):
             self.points, self.pose = guess, robust_pose(self.shape, guess, torch.zeros_like(guess))
             return
         for index, pose in enumerate(search_pose(self.scout, self.effort, self.start)):
-            self.points, self.pose = pose.apply(self.shape.mean), pose
+            self.pose = self._agreeing(pose)
+            self.points = self.held(self.pose.apply(self.shape.mean))
             yield (index + 1) / (len(SURVIVORS) + 1)
+
+    def _agreeing(self, pose: Pose) -> Pose:
+        """The pins' own pose instead, if they are enough to tell one and this is another."""
+        misses = (pose.apply(self.shape.mean) - self.pins).norm(dim=1)[self.pinned]
+        if len(misses) < self.architecture.dims or misses.median() <= PIN_MISS * self.shape.size:
+            return pose
+        return fit_pose(self.shape.mean, self.pins, self.pinned.float(), MAX_SCALE * self.shape.leeway)
 
     def navigate(self, level: int) -> Iterator[float]:
         scout, ballots, pose, step = self.scout, self.ballots, self.pose, self.architecture.steps[level]
@@ -79,7 +102,7 @@ class Voters(Navigation):
                 ballots[level] = votes
             else:
                 ballots[level].points[active], ballots[level].sigmas[active] = votes
-            self.points, self.sigmas = consensus([ballots[key] for key in ballots if key >= level - 1], pose.rotation)
+            self._arrive(*consensus([ballots[key] for key in ballots if key >= level - 1], pose.rotation))
             yield (move + 1) / (MOVES + 1)
             active = active[~has_arrived((self.points[voters[active]] - starts) @ pose.rotation / step)]
             if not len(active):
@@ -124,7 +147,7 @@ class Walkers(Navigation):
         yield 0.99
         # The value of a state is the reward that is still to come, so it is low only at the target.
         self.vagueness = step * (1 + expected.abs() ** (1 / settings.power))
-        self.sigmas = (self.vagueness[:, None] / architecture.dims**0.5).expand_as(self.points)
+        self._arrive(self.points, (self.vagueness[:, None] / architecture.dims**0.5).expand_as(self.points))
 
     def settle(self, points: Tensor) -> bool:
         """Done when the shape has moved no point, or has left the agents where the last round did."""

@@ -46,15 +46,15 @@ class Networks(nn.Module):
         """In place of `agents`, where they walk: for each scale, the shared network or every agent's own."""
         return [list(scale) for scale in cast("list[list[QNetwork]]", self.deepmaq)]
 
-    def correct(self, points: Tensor, sigmas: Tensor, with_network: bool) -> Correction:
+    def correct(self, points: Tensor, sigmas: Tensor, with_network: bool, pinned: Tensor | None = None) -> Correction:
         """DeepSSM's answer to the agents' (landmarks, dims) points, in LPS mm, and their σ."""
         if not self.architecture.is_guided:
             return Correction(points, sigmas.norm(dim=1), torch.zeros_like(points[:, 0]))
         if not with_network:
-            return correct(self.shape, None, points, sigmas)
+            return correct(self.shape, None, points, sigmas, pinned)
         if isinstance(self.deepssm, ShapeResNet):
             return replace_strays(self.shape, self.deepssm, points, sigmas)
-        return correct(self.shape, self.deepssm, points, sigmas)
+        return correct(self.shape, self.deepssm, points, sigmas, pinned)
 
     @property
     def device(self) -> torch.device:

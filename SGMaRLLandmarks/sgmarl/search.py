@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal, TypeVar
 
 import numpy as np
@@ -15,7 +16,7 @@ from .image import Image
 from .navigation import Voters, Walkers
 from .networks import Networks
 from .scout import Scout
-from .settings import COARSE, FINE
+from .settings import COARSE, FINE, LEVELS
 from .trails import Step
 
 Mode = Literal["deepssm", "least-squares", "off"]
@@ -61,6 +62,8 @@ def search(
     effort: int = 1,
     start: int = COARSE,
     guess: np.ndarray | None = None,
+    pins: np.ndarray | None = None,
+    outlines: bool = False,
 ) -> Generator[Step, None, Estimate]:
     """Find the landmarks, yielding after every batch of patches. Nothing in it depends on the clock.
 
@@ -70,33 +73,39 @@ def search(
         effort: How many times the usual number of poses to try.
         start: The first scale. The middle one recognises a small part of the anatomy, on which the coarse one fails.
         guess: (landmarks, dims) points in LPS mm to set out from, in place of a search for the pose.
+        pins: (landmarks, dims) points in LPS mm that do not move, and NaN for those that are free.
+        outlines: Whether the landmarks only mark contours. Their σ includes sliding along those, which the shape would
+            take for doubt. So at the fine scale it moves only the points that are outside the scan.
     """
     shape, height = networks.shape, image.height
-    agents = (Walkers if networks.architecture.walkers else Voters)(Scout(networks, image), effort, start)
+    to_tensor = partial(torch.tensor, dtype=torch.float32, device=networks.device)
+    pins = np.full(shape.mean.shape, np.nan) if pins is None else pins
+    kind = Walkers if networks.architecture.walkers else Voters
+    agents = kind(Scout(networks, image), effort, start, to_tensor(pins))
     centre = np.tile(image.to_world((image.size - 1) / 2), (len(shape.mean), 1))
     yield Step(centre if guess is None else guess, "pose", 0.1, height)
-    for done in agents.set_out(
-        None if guess is None else torch.tensor(guess, dtype=torch.float32, device=networks.device)
-    ):
+    for done in agents.set_out(None if guess is None else to_tensor(guess)):
         yield Step(_to_numpy(agents.points), "pose", 0.1 + 0.4 * done, height)
 
     for index, level in enumerate(agents.rounds):
         for done in agents.navigate(level):
             yield Step(_to_numpy(agents.points), "navigate", 0.5 + 0.5 * (index + done) / len(agents.rounds), height)
         points, spreads = agents.points, agents.sigmas.norm(dim=1)
-        correction = networks.correct(points, agents.sigmas, with_network=mode != "least-squares")
+        correction = networks.correct(points, agents.sigmas, mode != "least-squares", agents.pinned)
         if mode != "off":
-            points, spreads = correction.points, correction.spreads
+            stays = (agents.scout.overshoot(points) == 0).all(1) & (outlines and level == FINE)
+            points = agents.held(torch.where(stays[:, None], points, correction.points))
+            spreads = torch.where(stays, spreads, correction.spreads)
             yield Step(_to_numpy(points), "correct", 0.5 + 0.5 * (index + 1) / len(agents.rounds), height)
         if agents.settle(points):
             break
 
-    final = _to_numpy(points)
+    final, free = np.where(np.isnan(pins), _to_numpy(points), pins), np.isnan(pins).any(1)
     return Estimate(
         final,
         _to_numpy(spreads),
-        _to_numpy(agents.vagueness),
-        _to_numpy(correction.astray) > 0.5,
+        _to_numpy(agents.vagueness) * free,
+        (_to_numpy(correction.astray) > 0.5) & free,
         image.contains(final),
         float(robust_pose(shape, points, agents.sigmas).scale) if networks.architecture.is_guided else 1.0,
         shape.leeway,
@@ -104,12 +113,15 @@ def search(
 
 
 @torch.no_grad()
-def doubts(networks: Networks, image: Image, points: np.ndarray) -> np.ndarray:
-    """(landmarks,) each fine agent's σ of its own landmark, in steps, seen from these (landmarks, dims) points."""
-    places = torch.tensor(points, dtype=torch.float32, device=networks.device)
-    frame = networks.shape.patch_frame(robust_pose(networks.shape, places, torch.zeros_like(places)))
-    sigmas = Scout(networks, image).look(FINE, places, frame).sigmas.norm(dim=2).diagonal()
-    return _to_numpy(sigmas / frame[:, 0].norm()) / networks.architecture.steps[FINE]
+def doubts(networks: Networks, image: Image, shapes: Sequence[np.ndarray]) -> np.ndarray:
+    """(shapes, scales, landmarks) each agent's σ of its own landmark, in steps, seen from (landmarks, dims) points."""
+    scout, steps, rows = Scout(networks, image), networks.architecture.steps, []
+    for points in shapes:
+        places = torch.tensor(points, dtype=torch.float32, device=networks.device)
+        frame = networks.shape.patch_frame(robust_pose(networks.shape, places, torch.zeros_like(places)))
+        sigmas = [scout.look(level, places, frame).sigmas.norm(dim=2).diagonal() / steps[level] for level in LEVELS]
+        rows.append(_to_numpy(torch.stack(sigmas) / frame[:, 0].norm()))
+    return np.array(rows)
 
 
 def finish(steps: Generator[Step, None, Result], trail: list[Step] | None = None) -> Result:

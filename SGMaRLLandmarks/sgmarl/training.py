@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import logging
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -18,7 +19,8 @@ from .checkpoint import Checkpoint
 from .deepmaq.environment import Environment
 from .deepssm.shape_model import ShapeModel, fit_shape_model, loose_shape_model
 from .device import choose_device, fall_back, repeatable
-from .errors import DatasetError
+from .errors import Cancelled, DatasetError
+from .fine_tuning import adapted, with_heritage
 from .landmarks import Case, Landmarks
 from .model import Model
 from .networks import Networks
@@ -64,6 +66,7 @@ def train_on_cases(
     shape: ShapeModel | None = None,
     library: Mapping[str, Landmarks] | None = None,
     started: float | None = None,
+    base: Model | None = None,
 ) -> Model:
     """Train a model. With the same cases, seed and number of steps, a machine gives the same model, resumed or not.
 
@@ -71,25 +74,19 @@ def train_on_cases(
         shape: A shape model, in the order of the cases' labels. By default it is fitted to the training cases.
         library: Shapes to fit it to instead, by name.
         started: The `time.monotonic()` from which a budget in minutes counts, if not now.
+        base: A model to fine-tune.
     """
     started, chosen = started or time.monotonic(), choose_device(device)
     data = TrainingSet(cases, settings, library)
-    if resumed and resumed.fingerprint != data.fingerprint:
+    fingerprint = data.fingerprint + (base.checksum if base else "")
+    if resumed and resumed.fingerprint != fingerprint:
         raise DatasetError(
-            f"The scans, landmarks or shapes have changed since {checkpoint_path} was written, so it cannot be resumed."
+            f"The scans, landmarks, shapes or the model to start from have changed since {checkpoint_path} was "
+            "written, so it cannot be resumed."
         )
-    if not WALKING.get(settings.preset, {}).get("guided", True):
-        shape = loose_shape_model(data.shapes, data.field)
-    shape = shape or fit_shape_model(data.shapes, partners=heart.PARTNERS if data.labels == heart.LABELS else None)
-    run = _Run(
-        data,
-        shape,
-        settings,
-        resumed or Checkpoint(data.fingerprint, asdict(settings)),
-        checkpoint_path,
-        report,
-        started,
-    )
+    first = adapted(base, data, settings) if base else _untrained(data, settings, shape)
+    last = resumed or Checkpoint(fingerprint, asdict(settings))
+    run = _Run(data, first, settings, last, checkpoint_path, report, started)
     try:
         networks, calibrations, errors = run.finish(chosen)
     except RuntimeError as error:
@@ -104,16 +101,26 @@ def train_on_cases(
         "validation_cases": len(data.validation),
         "validation_error": errors,
     }
-    return Model(data.labels, networks.move(torch.device("cpu")), calibrations, provenance, device=chosen)
+    model = Model(data.labels, networks.move(torch.device("cpu")), calibrations, provenance, device=chosen)
+    return with_heritage(model, base) if base else model
+
+
+def _untrained(data: TrainingSet, settings: Settings, shape: ShapeModel | None) -> Networks:
+    if not WALKING.get(settings.preset, {}).get("guided", True):
+        shape = loose_shape_model(data.shapes, data.field)
+    shape = shape or fit_shape_model(data.shapes, partners=heart.partners_of(data.labels))
+    _, landmarks, dims = data.points.shape
+    spacing = settings.fine_step or data.spacing
+    return Networks(Architecture.derive(dims, landmarks, shape.extent, spacing, settings.preset), shape, settings.seed)
 
 
 class _Run:
-    """Drives the trainer against the budget, and keeps the last checkpoint."""
+    """Drives the trainer against the budget, from the networks `first`, and keeps the last checkpoint."""
 
     def __init__(
         self,
         data: TrainingSet,
-        shape: ShapeModel,
+        first: Networks,
         settings: Settings,
         last: Checkpoint,
         path: Path | None,
@@ -122,16 +129,12 @@ class _Run:
     ) -> None:
         self.data, self.settings, self.last, self.path, self.report = data, settings, last, path, report
         self.started = started - last.seconds
-        self.shape = shape
-        _, landmarks, dims = data.points.shape
-        self.architecture = Architecture.derive(
-            dims, landmarks, self.shape.extent, settings.fine_step or data.spacing, settings.preset
-        )
+        self.first, self.architecture = first, first.architecture
         logger.info(
             "%d landmarks in %dD. %d cases to train on, %d to validate. Steps of %s mm. Mirroring is %s.",
-            *(landmarks, dims, len(data.training), len(data.validation)),
+            *(len(data.labels), self.architecture.dims, len(data.training), len(data.validation)),
             ", ".join(map(str, self.architecture.steps)),
-            "on" if self.shape.symmetry else "off: the shape has no symmetry",
+            "on" if first.shape.symmetry else "off: the shape has no symmetry",
         )
 
     @property
@@ -143,12 +146,12 @@ class _Run:
         networks = self._learn(device)
         networks.load_state_dict(networks.packed())
         logger.info("Calibrating on %d cases that the networks have not seen.", len(self.data.validation))
-        return networks, *validate(networks, self.data.scans(self.data.validation))
+        return networks, *validate(networks, self.data.scans(self.data.validation), bool(self.settings.contours))
 
     def _learn(self, device: torch.device) -> Networks:
         """Train from the last checkpoint to the end of the budget."""
         settings = self.settings
-        networks = Networks(self.architecture, self.shape, settings.seed).move(device)
+        networks = copy.deepcopy(self.first).move(device)
         scans = self.data.scans(self.data.training)
         absences = self.data.absences[self.data.training]
         trainer = Trainer(networks, Environment(scans, networks.shape, self.architecture, settings, device, absences))
@@ -176,7 +179,11 @@ class _Run:
                     self._keep(trainer, step, progress)
                     saved = now
                 if self.report and (now - reported > REPORT_SECONDS or step == 1 or progress == 1):
-                    self.report(Progress(step, progress, now, float(torch.stack(errors[-10:]).nanmean())))
+                    try:
+                        self.report(Progress(step, progress, now, float(torch.stack(errors[-10:]).nanmean())))
+                    except Cancelled:
+                        self._keep(trainer, step, progress)
+                        raise
                     reported = now
                 del errors[:-10]
         return networks

@@ -22,7 +22,9 @@ CUTS = (1 / 3, 1 / 5, 1 / 2, 2 / 3)
 WALKED_CASES = 3
 
 
-def trials(networks: Networks, image: Image, points: np.ndarray, turn: int) -> Iterator[tuple[bool, list[Estimate]]]:
+def trials(
+    networks: Networks, image: Image, points: np.ndarray, turn: int, outlines: bool = False
+) -> Iterator[tuple[bool, list[Estimate]]]:
     """For the scan and for cuts of it, on sides that depend on `turn`: whether it is whole, and each mode's result."""
     shares = CUTS[:1] if networks.architecture.walkers else CUTS
     sides = [(turn * len(shares) + cut) % (2 * image.dims) for cut in range(len(shares))]
@@ -30,9 +32,10 @@ def trials(networks: Networks, image: Image, points: np.ndarray, turn: int) -> I
     for view in [image, *(image.cut_off(points, share, side) for share, side in zip(shares, sides, strict=True))]:
         with suppress(ImageError):  # The cut left nothing but background.
             trail: list[Step] = []
-            result = finish(search(networks, view, first), trail)
+            result = finish(search(networks, view, first, outlines=outlines), trail)
             start = [step.points for step in trail if step.phase == "pose"][-1]
-            yield view is image, [result, *(finish(search(networks, view, mode, guess=start)) for mode in others)]
+            rest = [finish(search(networks, view, mode, guess=start, outlines=outlines)) for mode in others]
+            yield view is image, [result, *rest]
 
 
 def validation_seconds(networks: Networks, image: Image, points: np.ndarray, cases: int) -> float:
@@ -47,9 +50,9 @@ def validation_seconds(networks: Networks, image: Image, points: np.ndarray, cas
 
 
 def validate(
-    networks: Networks, scans: Iterable[tuple[Image, np.ndarray]]
+    networks: Networks, scans: Iterable[tuple[Image, np.ndarray]], outlines: bool = False
 ) -> tuple[dict[Mode, Calibration], dict[str, Any]]:
-    """Calibrate every mode of correction.
+    """Calibrate every mode of correction. `outlines` is as `search` takes it.
 
     Returns:
         The calibrations, and the mean errors in mm on the whole scans: "mean", and "landmarks" with None where no
@@ -57,7 +60,7 @@ def validate(
     """
     estimates, truths, errors = [], [], []
     for turn, (image, points) in enumerate(islice(scans, WALKED_CASES if networks.architecture.walkers else None)):
-        for whole, results in trials(networks, image, points, turn):
+        for whole, results in trials(networks, image, points, turn, outlines):
             estimates.append(results)
             truths.append(points)
             if whole:

@@ -1,5 +1,6 @@
 """The scene, its logics, a main window, and the Python names that only the application defines."""
 
+import os
 import sys
 import time
 import types
@@ -11,8 +12,9 @@ import vtk
 from PySide6 import QtCore, QtTest, QtUiTools, QtWidgets
 
 from . import python_qt
+from .ctk_widgets import ctkCollapsibleButton, ctkPathLineEdit, ctkVTKChartView
 from .mrml_widgets import qMRMLNodeComboBox, qMRMLTableView
-from .python_qt import swallowing, unwrap, wrap
+from .python_qt import constructor, swallowing, unwrap, wrap
 from .views import SliceView, ThreeDView
 
 MODULE_FOLDER = Path(__file__).parents[2] / "SGMaRLLandmarks"
@@ -24,6 +26,8 @@ class Application:
     def __init__(self, temporary_folder):
         self.qt = QtWidgets.QApplication.instance() or QtWidgets.QApplication([])
         self.errors, self.messages, self.chosen_files = [], [], []
+        self.questions, self.answers, self.dialogs, self.samples, self.settings = [], [], [], [], {}
+        self.on_startup = []
         self.scene = slicer.vtkMRMLScene()
         self.io, cache = slicer.vtkDataIOManager(), slicer.vtkCacheManager()
         cache.SetRemoteCacheDirectory(str(temporary_folder))
@@ -43,7 +47,18 @@ class Application:
         self.volumes = self._add_logic("Volumes", slicer.vtkSlicerVolumesLogic())
         self.markups = self._add_logic("Markups", slicer.vtkSlicerMarkupsLogic())
         self.segmentations = self._add_logic("Segmentations", slicer.vtkSlicerSegmentationsModuleLogic())
+        self.rendering = self._add_logic("VolumeRendering", slicer.vtkSlicerVolumeRenderingLogic())
+        # slicer-core ships no presets, and its logic crashes without those that it picks from.
+        presets = [
+            f'<VolumeProperty id="{name}" name="{name}"/>'
+            for name in ("US-Fetal", "MR-Default", "CT-Chest-Contrast-Enhanced")
+        ]
+        Path(temporary_folder, "share", "presets.xml").write_text(f"<MRML>{''.join(presets)}</MRML>")
+        self.rendering.SetModuleShareDirectory(str(Path(temporary_folder, "share")))
+        self.rendering.SetDefaultRenderingMethod("vtkMRMLCPURayCastVolumeRenderingDisplayNode")
+        self.scene.AddNewNodeByClass("vtkMRMLCrosshairNode")
         self._define_names()
+        _add_launcher(Path(temporary_folder))
 
         self.three_d = ThreeDView(self.scene, self.logic)
         planes = {"Red": "Axial", "Green": "Coronal", "Yellow": "Sagittal"}
@@ -54,7 +69,11 @@ class Application:
         self.grid.setSpacing(3)
         for index, view in enumerate(self.views):
             self.grid.addWidget(view, index // 2, 1 + index % 2)
+        self.scroller = QtWidgets.QScrollArea(widgetResizable=True)
+        self.scroller.setFixedWidth(580)
+        self.grid.addWidget(self.scroller, 0, 0, 2, 1)
         self.window.show()
+        self.window.activateWindow()
         self.panels = []
 
     def _add_logic(self, name, logic):
@@ -64,17 +83,40 @@ class Application:
         return logic
 
     def _define_names(self):
-        def error_display(text, windowTitle=None, parent=None, standardButtons=None, detailedText=None):
+        def error_display(text, detailedText=None, textFormat=None):
             self.errors.append(text if detailedText is None else detailedText)
 
+        def ask(text):
+            self.questions.append(text)
+            return self.answers.pop(0)
+
+        def progress_dialog(windowTitle):
+            self.dialogs.append(QtWidgets.QProgressDialog(windowTitle=windowTitle))
+            return wrap(self.dialogs[-1])
+
+        def connect(signal, slot):
+            {"startupCompleted()": self.on_startup}[signal].append(slot)
+
         slicer.mrmlScene = self.scene
-        slicer.app = types.SimpleNamespace(processEvents=self.qt.processEvents)
-        slicer.util.errorDisplay = error_display
+        slicer.app = types.SimpleNamespace(
+            processEvents=self.qt.processEvents, applicationLogic=lambda: self.logic, connect=connect
+        )
+        slicer.modules = types.SimpleNamespace(volumerendering=types.SimpleNamespace(logic=lambda: self.rendering))
+        slicer.util.errorDisplay = slicer.util.warningDisplay = error_display
+        slicer.util.confirmYesNoDisplay, slicer.util.createProgressDialog = ask, progress_dialog
+        slicer.util.selectModule = lambda module: self.widget.enter()
+        slicer.util.getModuleWidget = lambda module: self.widget
+        slicer.util.mainWindow = lambda: wrap(self.window)
         slicer.util.showStatusMessage = lambda message, duration=0: self.messages.append(message)
         slicer.util.loadUI, slicer.util.childWidgetVariables = _load_ui, _child_widgets
         slicer.util.loadVolume = self.load_volume
         slicer.util.VTKObservationMixin = _ObservationMixin
-        sys.modules["qt"] = python_qt.make_module(self.chosen_files)
+        sys.modules["qt"] = python_qt.make_module(self.chosen_files, self.settings)
+        sys.modules["ctk"] = types.SimpleNamespace(ctkVTKChartView=constructor(ctkVTKChartView))
+        sample_logic = types.SimpleNamespace(
+            registerCustomSampleDataSource=lambda **source: self.samples.append(source)
+        )
+        sys.modules["SampleData"] = types.SimpleNamespace(SampleDataLogic=sample_logic)
         sys.modules["slicer.i18n"] = types.SimpleNamespace(tr=lambda text: text, translate=lambda context, text: text)
         sys.modules["slicer.ScriptedLoadableModule"] = types.SimpleNamespace(
             ScriptedLoadableModule=_Module,
@@ -94,13 +136,10 @@ class Application:
         from SGMaRLLandmarks import SGMaRLLandmarksWidget
 
         panel = QtWidgets.QWidget()
-        panel.setFixedWidth(560)
         QtWidgets.QVBoxLayout(panel)
-        for earlier in self.panels:
-            earlier.hide()
-        self.panels.append(panel)
-        self.grid.addWidget(panel, 0, 0, 2, 1)
-        widget = SGMaRLLandmarksWidget(wrap(panel))
+        self.panels.append(self.scroller.takeWidget())
+        self.scroller.setWidget(panel)
+        self.widget = widget = SGMaRLLandmarksWidget(wrap(panel))
         widget.setup()
         widget.enter()
         self.qt.processEvents()
@@ -111,6 +150,25 @@ class Application:
         target = unwrap(control)
         assert target.isVisible()
         QtTest.QTest.mouseClick(target, QtCore.Qt.LeftButton, pos=QtCore.QPoint(8, target.height() // 2))
+
+    def unfold(self, box):
+        if box.collapsed:
+            self.click(unwrap(box).header)
+            self.qt.processEvents()
+
+    def fold(self, box):
+        if not box.collapsed:
+            self.click(unwrap(box).header)
+
+    def choose_row(self, table, row):
+        table = unwrap(table)
+        table.scrollToItem(table.item(row, 0))
+        place = table.visualItemRect(table.item(row, 0)).center()
+        QtTest.QTest.mouseClick(table.viewport(), QtCore.Qt.LeftButton, pos=place)
+
+    def press(self, keys):
+        """To the window, as the keyboard would."""
+        QtTest.QTest.keySequence(self.window, keys)
 
     def wait_until(self, condition, seconds=120):
         """Run the event loop, one round at a time."""
@@ -123,15 +181,28 @@ class Application:
     def screenshot(self, path):
         for view in self.views:
             view.pixels()
+        for chart in self.window.findChildren(ctkVTKChartView):
+            chart.draw()
         self.qt.processEvents()
         assert self.window.grab().save(str(path))
 
 
+def _add_launcher(folder):
+    """Like the real one, it starts Python as its child, which outlives it if it is killed."""
+    launcher = folder / "PythonSlicer"
+    launcher.write_text(f'#!/bin/sh\n"{sys.executable}" "$@"\nexit $?\n')
+    launcher.chmod(0o755)
+    os.environ["PATH"] = f"{folder}{os.pathsep}{os.environ['PATH']}"
+
+
 def _load_ui(path):
     loader = QtUiTools.QUiLoader()
-    loader.registerCustomWidget(qMRMLNodeComboBox)
-    loader.registerCustomWidget(qMRMLTableView)
-    return wrap(loader.load(path))
+    for kind in (qMRMLNodeComboBox, qMRMLTableView, ctkCollapsibleButton, ctkPathLineEdit):
+        loader.registerCustomWidget(kind)
+    widget = loader.load(path)
+    for box in widget.findChildren(ctkCollapsibleButton):
+        box.adopt_contents()
+    return wrap(widget)
 
 
 def _child_widgets(widget):

@@ -31,7 +31,7 @@ class qMRMLNodeComboBox(QtWidgets.QWidget):
         return self._scene.GetNodeByID(self._current) if self._current else None
 
     def setCurrentNode(self, node):
-        self._select(node.GetID())
+        self._select(node.GetID() if node else "")
 
     def _refresh(self):
         nodes = [node for node in self._scene.GetNodes() if node.GetClassName() in self.property("nodeTypes")]

@@ -3,7 +3,7 @@
 import inspect
 import types
 
-from PySide6 import QtCore, QtWidgets
+from PySide6 import QtCore, QtGui, QtWidgets
 
 # The application prints what a slot or an observer raises, and goes on. Here it fails the test.
 swallowed = []
@@ -28,14 +28,16 @@ def unwrap(value):
 
 
 class Signal:
-    def __init__(self, signal, count=None):
+    """A slot gets as many of the signal's arguments as it has parameters."""
+
+    def __init__(self, signal, count=1):
         self.signal, self.count = signal, count
 
     def connect(self, slot):
         parameters = inspect.signature(slot).parameters.values()
         if any(parameter.default is not parameter.empty for parameter in parameters):
             raise TypeError(f"PythonQt would pass the signal's argument into a default argument of {slot}")
-        if self.count is not None and len(parameters) > self.count:
+        if len(parameters) > min(self.count, 1):
             raise TypeError(f"{slot} needs more arguments than the signal has")
         guarded = swallowing(slot)
         relay = (lambda value: guarded(wrap(value))) if parameters else (lambda: guarded())
@@ -74,14 +76,30 @@ def _signal(target, signature):
     return Signal(getattr(target, name), len(arguments.split(",")) if arguments else 0)
 
 
-def make_module(chosen_files):
+class _Settings:
+    """Keeps strings, as Slicer's ini file does."""
+
+    def __init__(self, values):
+        self.value, self.sync = values.get, lambda: None
+        self.setValue = lambda key, value: values.update({key: str(value)})
+
+
+def make_module(chosen_files, settings):
     """The part of `qt` that the extension uses. A file dialog answers with the first of `chosen_files`."""
 
-    def get_open_file_name(parent, caption, folder, name_filter, /):
+    def ask_for_file(parent, caption, folder, name_filter, /):
         assert isinstance(unwrap(parent), QtWidgets.QWidget)
         return chosen_files.pop(0)
 
     module = types.ModuleType("qt")
-    module.QTimer = lambda *arguments: Wrapper(QtCore.QTimer(*map(unwrap, arguments)))
-    module.QFileDialog = types.SimpleNamespace(getOpenFileName=get_open_file_name)
+    for kind in (QtCore.QTimer, QtCore.QProcess, QtGui.QShortcut, QtGui.QKeySequence, QtWidgets.QTableWidgetItem):
+        setattr(module, kind.__name__, constructor(kind))
+    module.QFileDialog = types.SimpleNamespace(getOpenFileName=ask_for_file, getSaveFileName=ask_for_file)
+    module.QSettings = lambda: _Settings(settings)
+    module.Qt = types.SimpleNamespace(PlainText=QtCore.Qt.PlainText)
     return module
+
+
+def constructor(kind):
+    """It takes no keywords."""
+    return lambda *arguments: wrap(kind(*map(unwrap, arguments)))

@@ -3,18 +3,32 @@
 import numpy as np
 import slicer
 import vtk
-from PySide6 import QtGui, QtWidgets
+from PySide6 import QtCore, QtGui, QtWidgets
 from vtk.util.numpy_support import vtk_to_numpy
 
 SIZE = (560, 430)
 
 
-class View(QtWidgets.QLabel):
-    """Renders with OpenGL on request, and shows the frame."""
+def show_frame(label, window):
+    """Render, and return the (rows, columns, 3) pixels that the label then shows."""
+    window.Render()
+    grabber, (width, height) = vtk.vtkWindowToImageFilter(), window.GetSize()
+    grabber.SetInput(window)
+    grabber.ReadFrontBufferOff()
+    grabber.Update()
+    frame = vtk_to_numpy(grabber.GetOutput().GetPointData().GetScalars()).reshape(height, width, 3)[::-1].copy()
+    picture = QtGui.QImage(frame.data, width, height, 3 * width, QtGui.QImage.Format_RGB888)
+    label.setPixmap(QtGui.QPixmap.fromImage(picture))
+    return frame
 
-    def __init__(self, node, factory, managers, application_logic):
+
+class View(QtWidgets.QLabel):
+    """Renders with OpenGL on request, and shows the frame. The mouse goes to Slicer's own interactor style."""
+
+    def __init__(self, node, factory, managers, application_logic, style):
         super().__init__()
         self.setFixedSize(*SIZE)
+        self.setMouseTracking(True)
         self.node, self.renderer, self.window = node, vtk.vtkRenderer(), vtk.vtkRenderWindow()
         self.window.SetOffScreenRendering(True)
         self.window.SetMultiSamples(0)
@@ -29,21 +43,47 @@ class View(QtWidgets.QLabel):
         self.managers = slicer.vtkMRMLDisplayableManagerGroup()
         self.managers.Initialize(factory, self.renderer)
         self.managers.SetMRMLDisplayableNode(node)
+        self.interactor.SetSize(*SIZE)
+        self.interactor.SetInteractorStyle(vtk.vtkInteractorStyleUser())
+        self.interactor.Initialize()
+        self.interactor.EnableRenderOff()
+        self.mouse = style
+        style.SetDisplayableManagers(self.managers)
+        style.SetInteractor(self.interactor)
+
+    def _pass_on(self, event, name):
+        self.interactor.SetEventInformationFlipY(round(event.position().x()), round(event.position().y()))
+        self.interactor.InvokeEvent(name)
+
+    def mouseMoveEvent(self, event):
+        self._pass_on(event, "MouseMoveEvent")
+
+    def mousePressEvent(self, event):
+        self._pass_on(event, "LeftButtonPressEvent")
+
+    def mouseReleaseEvent(self, event):
+        self._pass_on(event, "LeftButtonReleaseEvent")
+
+    def send(self, kind, place):
+        """A mouse event at a (column, row) of the picture."""
+        point, left = QtCore.QPointF(*place), QtCore.Qt.LeftButton
+        event = QtGui.QMouseEvent(kind, point, self.mapToGlobal(point), left, left, QtCore.Qt.NoModifier)
+        QtWidgets.QApplication.sendEvent(self, event)
+
+    def hover(self, place):
+        self.pixels()
+        self.send(QtCore.QEvent.MouseMove, place)
+
+    def drag(self, start, end):
+        """A click, if the two are the same."""
+        self.hover(start)
+        self.send(QtCore.QEvent.MouseButtonPress, start)
+        for place in np.linspace(start, end, 4)[1:] if tuple(start) != tuple(end) else ():
+            self.send(QtCore.QEvent.MouseMove, place)
+        self.send(QtCore.QEvent.MouseButtonRelease, end)
 
     def pixels(self):
-        """(rows, columns, 3) of a fresh frame."""
-        self.window.Render()
-        grabber = vtk.vtkWindowToImageFilter()
-        grabber.SetInput(self.window)
-        grabber.ReadFrontBufferOff()
-        grabber.Update()
-        frame = np.ascontiguousarray(
-            vtk_to_numpy(grabber.GetOutput().GetPointData().GetScalars()).reshape(*SIZE[::-1], 3)[::-1]
-        )
-        self.setPixmap(
-            QtGui.QPixmap.fromImage(QtGui.QImage(frame.data, *SIZE, 3 * SIZE[0], QtGui.QImage.Format_RGB888))
-        )
-        return frame
+        return show_frame(self, self.window)
 
 
 class ThreeDView(View):
@@ -53,11 +93,10 @@ class ThreeDView(View):
         self.logic.SetMRMLScene(scene)
         node = self.logic.AddViewNode("1")
         node.SetMappedInLayout(True)
-        names = ("Camera", "View", "Model", "Markups")
+        names = ("Camera", "View", "Model", "Markups", "VolumeRendering")
         managers = [f"vtkMRML{name}DisplayableManager" for name in names]
-        super().__init__(
-            node, slicer.vtkMRMLThreeDViewDisplayableManagerFactory.GetInstance(), managers, application_logic
-        )
+        factory = slicer.vtkMRMLThreeDViewDisplayableManagerFactory.GetInstance()
+        super().__init__(node, factory, managers, application_logic, slicer.vtkMRMLThreeDViewInteractorStyle())
 
     def look_at(self, volume, direction=(1, 0.9, 0.15)):
         self.node.SetBoxVisible(False)
@@ -83,13 +122,15 @@ class SliceView(View):
         node.SetMappedInLayout(True)
         self.orientation = orientation
         managers = [
+            "vtkMRMLCrosshairDisplayableManager",
             "vtkMRMLModelSliceDisplayableManager",
             "vtkMRMLMarkupsDisplayableManager",
             "vtkMRMLSegmentationsDisplayableManager2D",
         ]
-        super().__init__(
-            node, slicer.vtkMRMLSliceViewDisplayableManagerFactory.GetInstance(), managers, application_logic
-        )
+        factory = slicer.vtkMRMLSliceViewDisplayableManagerFactory.GetInstance()
+        style = slicer.vtkMRMLSliceViewInteractorStyle()
+        style.SetSliceLogic(self.logic)
+        super().__init__(node, factory, managers, application_logic, style)
         self.mapper, self.actor = vtk.vtkImageMapper(), vtk.vtkActor2D()
         self.mapper.SetColorWindow(255)
         self.mapper.SetColorLevel(127.5)
@@ -102,6 +143,13 @@ class SliceView(View):
         self.logic.ResizeSliceNode(*SIZE)
         self.logic.GetSliceCompositeNode().SetBackgroundVolumeID(volume.GetID())
         self.logic.FitSliceToAll()
+
+    def place_of(self, point):
+        """The (column, row) at which a RAS point is drawn, and how many mm it is off the slice."""
+        to_view = np.linalg.inv(slicer.util.arrayFromVTKMatrix(self.node.GetXYToRAS()))
+        x, y = (to_view @ [*point, 1])[:2]
+        plane = slicer.util.arrayFromVTKMatrix(self.node.GetSliceToRAS())
+        return np.array([x, SIZE[1] - 1 - y]), abs((point - plane[:3, 3]) @ plane[:3, 2])
 
     def pixels(self):
         connection = self.logic.GetImageDataConnection()

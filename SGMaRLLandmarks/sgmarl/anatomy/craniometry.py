@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 
 from ..errors import MeasurementError
+from ..files.markups import read_landmarks
+from ..files.tables import as_text, write_table
 from ..landmarks import INFERRED, UNCERTAIN, Landmarks
 from .skull import Plane, Skull
 
@@ -69,7 +71,9 @@ class Craniometry:
         if landmarks.points.shape[1] != 3:
             raise MeasurementError("The measurements need 3D landmarks.")
         self._points = dict(zip(landmarks.labels, landmarks.points, strict=True))
-        self._statuses = dict(zip(landmarks.labels, landmarks.statuses, strict=False))
+        # A person can vouch for a point that the model was unsure of, but not for one outside the scan.
+        rows = zip(landmarks.labels, landmarks.statuses, landmarks.unreviewed, strict=False)
+        self._statuses = {label: status for label, status, is_open in rows if is_open or status == INFERRED}
         self.measurements: dict[str, Measurement] = {}
         self.planes: dict[str, Plane] = {}
         self.plane_caveats: dict[str, str] = {}
@@ -146,11 +150,15 @@ class Craniometry:
         }
 
 
+def write_measurements(path: Path, results: Mapping[str, Craniometry]) -> None:
+    """One CSV table of several skulls, by their names."""
+    rows = ([as_text(name), *row] for name, result in results.items() for row in result.rows())
+    write_table(path, ("file", *COLUMNS), rows)
+
+
 def measure(landmarks: Landmarks | str | os.PathLike[str]) -> Craniometry:
     """Measure a detection, a markups file, or what `read_landmarks` gave."""
     if not isinstance(landmarks, Landmarks):
-        from ..files.markups import read_landmarks
-
         try:
             return measure(read_landmarks(landmarks))
         except MeasurementError as error:

@@ -32,7 +32,7 @@ LABELS = list(DEFINITIONS)
 # Each landmark's mirror image. Nothing in a slice's header says from which side the heart is seen.
 PARTNERS = np.r_[B, A, C, np.roll(np.c_[ENDO, EPI][::-1], 1, 0).ravel(), WALL[::-1]]
 SAMPLES = 160
-# σ, in fine steps, above which a ventricle is taken to be absent. A little over half of what absence teaches.
+# σ, in steps, above which a ventricle is taken to be absent. A little over half of what absence teaches.
 ABSENT = 6.5
 # The landmarks along each contour. A closed one goes round again as far as its second point.
 CONTOURS = tuple(tuple(line.tolist()) for line in (np.r_[ENDO, ENDO[:2]], np.r_[EPI, EPI[:2]], RIGHT))
@@ -44,10 +44,19 @@ def is_cardiac(labels: Iterable[str]) -> bool:
     return sorted(labels) == sorted(LABELS)
 
 
+def partners_of(labels: Sequence[str]) -> np.ndarray | None:
+    """As `fit_shape_model` takes them, if these are a heart's labels."""
+    return PARTNERS if list(labels) == LABELS else None
+
+
 def lacking(labels: Sequence[str], sigmas: np.ndarray) -> list[str]:
-    """The labels of each ventricle that a slice does not show, from (looks, landmarks) fine σ in steps."""
-    sides = [np.isin(labels, np.array(LABELS)[side]) for side in (LEFT, RIGHT)]
-    absent = [side for side in sides if np.log(sigmas[:, side]).mean() > np.log(ABSENT)]
+    """The labels of each ventricle that a slice does not show, from (looks, scales, landmarks) σ in steps.
+
+    The LV is judged at the fine scale. The RV's thin wall looks like any edge there, so all scales judge it.
+    """
+    left, right = (np.isin(labels, np.array(LABELS)[side]) for side in (LEFT, RIGHT))
+    evidence = (left, sigmas[:, -1, left]), (right, sigmas[..., right])
+    absent = [side for side, own in evidence if np.log(own).mean() > np.log(ABSENT)]
     return [label for side in absent for label in np.array(labels)[side].tolist()]
 
 

@@ -55,11 +55,13 @@ def _least_squares(model: ShapeModel, points: Tensor, weights: Tensor) -> tuple[
     return shape, (gains * basis).sum(0).view_as(points)
 
 
-def correct(model: ShapeModel, network: ShapeNetwork | None, points: Tensor, sigmas: Tensor) -> Correction:
+def correct(
+    model: ShapeModel, network: ShapeNetwork | None, points: Tensor, sigmas: Tensor, pinned: Tensor | None = None
+) -> Correction:
     """Correct the agents' (landmarks, dims) points, in LPS mm, given their σ along the shape's axes.
 
     The network says which points are astray, and weighted least squares polishes its shape. Without a network, the
-    least-squares step finds the strays by itself, by reweighting.
+    least-squares step finds the strays by itself, by reweighting. A point that is `pinned` is never doubted.
     """
     pose = robust_pose(model, points, sigmas)
     points, sigmas = pose.undo(points), sigmas / pose.scale
@@ -73,6 +75,7 @@ def correct(model: ShapeModel, network: ShapeNetwork | None, points: Tensor, sig
     for _ in range(1 if network is not None else 4):
         scores = ((points - shape).square() * precisions).sum(1, keepdim=True)
         weights = precisions * (1 - astray[:, None]) / (1 + scores / ASTRAY**2)
+        weights = weights if pinned is None else torch.where(pinned[:, None], precisions, weights)
         shape, variances = _least_squares(model, points, weights)
     if network is None:
         astray = chance_astray(model, points - shape, sigmas)

@@ -129,8 +129,8 @@ def fit_shape_model(
     """Learn from (cases, landmarks, dims) points in mm, NaN where not labelled. No case need be complete.
 
     Args:
-        orientation: A (landmarks, dims) shape as it lies in a typical scan. The model takes its axes, instead of
-            its own principal axes.
+        orientation: A (landmarks, dims) shape as it lies in a typical scan, NaN where not known. The model takes its
+            axes, instead of its own principal axes.
         partners: (landmarks,) each one's mirror image, where scans come mirrored as often as not.
     """
     cases, landmarks, dims = shapes.shape
@@ -143,7 +143,9 @@ def fit_shape_model(
         shapes = np.concatenate([shapes, shapes[:, partners, ::-1]])  # Reversing the axes mirrors, in 2D and 3D.
     mean, aligned, sizes = _align(torch.tensor(shapes, dtype=torch.float64))
     if orientation is not None:
-        rotation = fit_pose(mean, torch.tensor(orientation), torch.ones_like(mean[:, 0])).rotation
+        rotation = fit_pose(
+            mean, torch.tensor(orientation), torch.tensor(orientation).isfinite().all(1).double()
+        ).rotation
         mean, aligned = mean @ rotation.T, aligned @ rotation.T
     symmetry = find_symmetry(mean)
     deviations = aligned - mean

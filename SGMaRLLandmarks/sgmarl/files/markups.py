@@ -1,22 +1,18 @@
-"""Slicer's markups files, `.mrk.json`.
-
-A status is kept where Slicer keeps it too: in the control point's description, and in its `selected` flag, which
-chooses between the list's two colours.
-"""
+"""Slicer's markups files, `.mrk.json`."""
 
 from __future__ import annotations
 
 import hashlib
 import json
 import os
-import re
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..errors import LandmarkFileError, OutputError
-from ..landmarks import FOUND, INFERRED, UNCERTAIN, Detection, Landmarks, flip_ras_lps, in_space
+from ..landmarks import Detection, Landmarks, flip_ras_lps
+from ..review import Point, PointList, as_position
 from .atomic import write_atomically
 from .folders import walk
 
@@ -29,31 +25,13 @@ MAX_BYTES = 64 << 20
 MILLIMETRES = {"mm": 1.0, "um": 1e-3, "cm": 10.0, "m": 1e3}
 FOUND_COLOUR, DOUBT_COLOUR = (0.1, 0.85, 0.55), (1.0, 0.55, 0.1)
 GLYPH_SCALE, TEXT_SCALE = 2.0, 2.5
-NOTES = {FOUND: "", UNCERTAIN: " (check it)", INFERRED: " (outside the scan)"}
-
-
-def descriptions_of(found: Detection) -> list[str]:
-    """What each control point says of itself."""
-    rows = zip(found.labels, found.statuses, found.radii, strict=True)
-    return [
-        " ".join(
-            filter(
-                None,
-                [f"{status}{NOTES[status]}, 90% radius {radius:.3f} mm.", found.warning, found.definitions.get(label)],
-            )
-        )
-        for label, status, radius in rows
-    ]
-
-
-def parse_description(description: str) -> tuple[str, float] | None:
-    """The status and the radius that `descriptions_of` wrote, if it did."""
-    match = re.match(rf"({'|'.join(NOTES)})\b.*90% radius (\d+\.\d+) mm", description)
-    return (match[1], float(match[2])) if match else None
-
-
-def status_in(description: str) -> str:
-    return (parse_description(description) or ("",))[0]
+DISPLAY = {
+    "color": DOUBT_COLOUR,
+    "selectedColor": FOUND_COLOUR,
+    "glyphScale": GLYPH_SCALE,
+    "textScale": TEXT_SCALE,
+    "pointLabelsVisibility": True,
+}
 
 
 def find_markups(root: Path) -> list[Path]:
@@ -63,45 +41,40 @@ def find_markups(root: Path) -> list[Path]:
 
 def read_landmarks(path: str | os.PathLike[str]) -> Landmarks:
     """Read labels and (landmarks, 3) points in LPS mm. A point that is not placed is NaN."""
-    return read_markups(Path(path))[0]
+    return read_markups(Path(path))[0].landmarks
 
 
-def read_markups(path: Path) -> tuple[Landmarks, list[str], dict[str, str]]:
-    """The landmarks, their descriptions and, if the file is a detection that nobody has changed, its source."""
+def read_markups(path: Path) -> tuple[PointList, dict[str, str]]:
+    """The points and, if the file is a detection that nobody has changed, its source."""
     try:
         if path.stat().st_size > MAX_BYTES:
-            raise LandmarkFileError(f"{path} is over the limit of {MAX_BYTES >> 20} MB for a landmark file.")
+            raise LandmarkFileError(f"it is over the limit of {MAX_BYTES >> 20} MB for a landmark file.")
         document = json.loads(path.read_bytes())
-        lists = [markup for markup in document["markups"] if markup.get("type", "Fiducial") == "Fiducial"]
-        lists = lists or document["markups"]
-        controls = [control for markup in lists for control in markup.get("controlPoints", [])]
-        labels = ["" if control.get("label") is None else str(control["label"]).strip() for control in controls]
-        descriptions = [str(control.get("description", "")) for control in controls]
-        points = np.concatenate([np.empty((0, 3)), *(_positions(markup) for markup in lists)])
+        points = [point for markup in _lists(document) for point in _points(markup)]
         source = dict(document.get("sgmarl", {}))
+        if source.get("markups") != _checksum(document["markups"]):
+            return PointList.read(points), {}
+        return PointList.read(point._replace(predicted=point.position) for point in points), source
+    except LandmarkFileError as error:
+        raise LandmarkFileError(f"{path}: {error}") from error
     except OSError as error:
         raise LandmarkFileError(f"{path} cannot be opened: {error.strerror}.") from error
     except KeyError as error:
         raise LandmarkFileError(f"{path} is not a Slicer markups file: it has no {error}.") from error
     except (ValueError, TypeError, AttributeError, RecursionError) as error:
         raise LandmarkFileError(f"{path} cannot be read as a Slicer markups file ({SUFFIX}): {error}.") from error
-    rows: dict[str, int] = {}
-    for row, label in enumerate(labels, 1):
-        if not label:
-            raise LandmarkFileError(f"{path}: point {row} has no label. Points are paired by their labels.")
-        if rows.setdefault(label, row) != row:
-            raise LandmarkFileError(
-                f"{path}: the label {label!r} appears twice (points {rows[label]} and {row}). Rename one."
-            )
-    untouched = source.get("markups") == _checksum(document["markups"])
-    return (
-        Landmarks(labels, points, statuses=list(map(status_in, descriptions))),
-        descriptions,
-        source if untouched else {},
-    )
 
 
-def _positions(markup: dict[str, Any]) -> np.ndarray:
+def _lists(document: dict[str, Any]) -> list[dict[str, Any]]:
+    lists = [markup for markup in document["markups"] if markup.get("type", "Fiducial") == "Fiducial"]
+    return lists or list(document["markups"])
+
+
+def _label(control: dict[str, Any]) -> str:
+    return "" if control.get("label") is None else str(control["label"]).strip()
+
+
+def _points(markup: dict[str, Any]) -> list[Point]:
     frame = str(markup.get("coordinateSystem", "LPS")).strip().upper()
     unit = markup.get("coordinateUnits", "mm")
     unit = str(unit[0] if isinstance(unit, list) and unit else unit).strip().lower()
@@ -109,21 +82,20 @@ def _positions(markup: dict[str, Any]) -> np.ndarray:
         raise ValueError(f"its coordinate system is {frame!r}, not LPS or RAS")
     if unit not in MILLIMETRES:
         raise ValueError(f"its unit is {unit!r}, not one of {', '.join(MILLIMETRES)}")
-    controls = markup.get("controlPoints", [])
-    points = np.full((len(controls), 3), np.nan)
-    for point, control in zip(points, controls, strict=True):
-        position = control.get("position")
+    scale = (flip_ras_lps(np.ones(3)) if frame == "RAS" else np.ones(3)) * MILLIMETRES[unit]
+    points = []
+    for control in markup.get("controlPoints", []):
+        label, given, position = _label(control), control.get("position"), None
         status = str(control.get("positionStatus", "defined")).strip().lower()
         if status not in ("defined", "undefined", "missing", "preview"):
-            raise ValueError(
-                f"the positionStatus of {control.get('label')!r} is {status!r}, which Slicer does not know"
-            )
+            raise ValueError(f"the positionStatus of {label!r} is {status!r}, which Slicer does not know")
         # A point that is not defined keeps whatever coordinates it last had.
-        if status == "defined" and position:
-            if not isinstance(position, list) or len(position) != 3 or not np.isfinite(np.array(position, float)).all():
-                raise ValueError(f"the position of {control.get('label')!r} is {position!r}, not three numbers")
-            point[:] = position
-    return (flip_ras_lps(points) if frame == "RAS" else points) * MILLIMETRES[unit]
+        if status == "defined" and given:
+            if not isinstance(given, list) or len(given) != 3 or not np.isfinite(np.array(given, float)).all():
+                raise ValueError(f"the position of {label!r} is {given!r}, not three numbers")
+            position = as_position(np.array(given, float) * scale)
+        points.append(Point.parse(label, position, status == "missing", str(control.get("description") or "")))
+    return points
 
 
 def write_detection(detection: Detection, path: str | os.PathLike[str], overwrite: bool = False) -> None:
@@ -132,43 +104,41 @@ def write_detection(detection: Detection, path: str | os.PathLike[str], overwrit
         raise OutputError(f"{path}: landmarks are saved as Slicer markups, so the name must end in {SUFFIX}.")
     if not overwrite and path.is_file() and path.stat().st_size and not _is_untouched(path):
         raise OutputError(f"{path} was made or edited by someone. Choose another name, or ask to overwrite it.")
-    rows = zip(
-        detection.labels,
-        in_space(detection.points, detection.height),
-        detection.statuses,
-        descriptions_of(detection),
-        strict=True,
-    )
-    controls = [
-        {
-            "id": str(number),
-            "label": label,
-            "description": description,
-            "position": point.tolist(),
-            "selected": status == FOUND,
-            "locked": False,
-            "visibility": True,
-            "positionStatus": "defined",
-        }
-        for number, (label, point, status, description) in enumerate(rows, 1)
-    ]
-    display = {
-        "color": DOUBT_COLOUR,
-        "selectedColor": FOUND_COLOUR,
-        "glyphScale": GLYPH_SCALE,
-        "textScale": TEXT_SCALE,
-        "pointLabelsVisibility": True,
-    }
-    markups = [
-        {
-            "type": "Fiducial",
-            "coordinateSystem": "LPS",
-            "coordinateUnits": "mm",
-            "controlPoints": controls,
-            "display": display,
-        }
-    ]
-    document = {"@schema": SCHEMA, "markups": markups, "sgmarl": {**detection.source, "markups": _checksum(markups)}}
+    document = _with_points(PointList.of(detection), None)
+    # With pinned points, the file holds a person's work from the start.
+    if not any(detection.reviews):
+        document["sgmarl"] = {**detection.source, "markups": _checksum(document["markups"])}
+    _write(path, document)
+
+
+def write_review(points: PointList, path: Path) -> None:
+    """Save a person's edits. Whatever else the file holds, such as curves and colours, stays."""
+    _write(path, _with_points(points, json.loads(path.read_bytes()) if path.exists() else None))
+
+
+def _with_points(points: PointList, earlier: dict[str, Any] | None) -> dict[str, Any]:
+    document = earlier or {"@schema": SCHEMA, "markups": []}
+    document["markups"] = document["markups"] or [{"type": "Fiducial", "display": DISPLAY}]
+    first, *others = _lists(document)
+    controls = {_label(control): control for markup in (first, *others) for control in markup.get("controlPoints", [])}
+    first |= {"coordinateSystem": "LPS", "coordinateUnits": "mm", "controlPoints": []}
+    for number, point in enumerate(points.points, 1):
+        first["controlPoints"].append(
+            controls.get(point.label, {"locked": False, "visibility": True})
+            | {
+                "id": str(number),
+                "label": point.label,
+                "description": point.description,
+                "position": list(point.position) if point.position else "",
+                "selected": point.is_sure,
+                "positionStatus": "defined" if point.position else "missing" if point.absent else "undefined",
+            }
+        )
+    document["markups"] = [markup for markup in document["markups"] if not any(markup is other for other in others)]
+    return document
+
+
+def _write(path: Path, document: dict[str, Any]) -> None:
     write_atomically(path, json.dumps(document, indent=1, ensure_ascii=False).encode())
 
 
@@ -178,6 +148,6 @@ def _checksum(markups: object) -> str:
 
 def _is_untouched(path: Path) -> bool:
     try:
-        return bool(read_markups(path)[2])
+        return bool(read_markups(path)[1])
     except LandmarkFileError:
         return False

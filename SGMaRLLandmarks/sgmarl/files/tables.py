@@ -7,10 +7,8 @@ import io
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-import numpy as np
-
 from .atomic import write_atomically
-from .markups import parse_description, read_markups
+from .markups import read_markups
 
 LANDMARK_COLUMNS = ("scan", "label", "l", "p", "s", "status", "radius_mm")
 
@@ -21,15 +19,13 @@ def as_text(text: str) -> str:
 
 
 def landmark_rows(scan: str, path: Path) -> Iterator[list[str]]:
-    """The rows of one markups file. In a file that someone has edited, what we said of a point may no longer hold."""
-    landmarks, descriptions, source = read_markups(path)
-    for label, point, description in zip(landmarks.labels, landmarks.points, descriptions, strict=True):
-        status, radius = parse_description(description) or ("", None)
-        position = [f"{value:.4f}" if np.isfinite(value) else "" for value in point]
-        judgement = (
-            [status, f"{radius:.3f}"] if source and radius is not None else [f"{status} (edited file)".strip(), ""]
-        )
-        yield [as_text(scan), as_text(label), *position, *judgement]
+    """The rows of one markups file. What we said of a point whose place is not recorded may no longer hold."""
+    points, source = read_markups(path)
+    for point in points.points:
+        position = [f"{value:.4f}" for value in point.position] if point.position else [""] * 3
+        status = point.state if source or point.review or point.predicted else f"{point.state} (edited file)"
+        radius = f"{point.radius:.3f}" if point.position and point.predicted else ""
+        yield [as_text(scan), as_text(point.label), *position, status, radius]
 
 
 def write_table(path: Path, columns: Iterable[str], rows: Iterable[list[str]]) -> None:

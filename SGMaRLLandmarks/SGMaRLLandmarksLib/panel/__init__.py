@@ -1,0 +1,1 @@
+"""The sections of the panel, one to a file. Each has a `.ui` file of the same name."""

@@ -1,0 +1,97 @@
+"""Many scans: a folder in a process of its own, or the scene's volumes in this one."""
+
+from __future__ import annotations
+
+from collections.abc import Generator
+from typing import TYPE_CHECKING, Any
+
+from slicer.i18n import tr as _
+
+from ..jobs import Job
+from ..search_runner import watched
+from .section import Section, explain, path_in, say, scans_in
+
+if TYPE_CHECKING:
+    from ..widget import SGMaRLLandmarksWidget
+
+
+class BatchSection(Section):
+    def __init__(self, panel: SGMaRLLandmarksWidget) -> None:
+        super().__init__(panel)
+        ui = self.ui
+        self.job, self.in_scene = Job(self._on_report, self._on_end), False
+        self.done = self.failed = 0
+        panel.choices.add_path("BatchScans", ui.batchScansPath)
+        panel.choices.add_path("BatchResults", ui.batchResultsPath)
+        panel.choices.add_switch("BatchScene", ui.sceneSwitch)
+        self.on_click(ui.startBatchButton, self._start)
+        self.on_click(ui.cancelBatchButton, self._cancel)
+        say(ui.batchLabel, "")
+
+    def refresh(self) -> None:
+        ui, busy = self.ui, self.job.busy or self.in_scene
+        ui.sceneSwitch.enabled = not busy
+        ui.batchScansPath.enabled = ui.batchResultsPath.enabled = not busy and not ui.sceneSwitch.checked
+        ui.startBatchButton.enabled = not busy and self.panel.detection.can_search
+        ui.cancelBatchButton.enabled = busy and not self.job.stopping
+        ui.batchBar.visible, ui.failuresLog.visible = busy, bool(ui.failuresLog.toPlainText())
+
+    def cleanup(self) -> None:
+        self.job.close()
+        super().cleanup()
+
+    def _start(self) -> None:
+        ui, options = self.ui, self.panel.options
+        scans = None if ui.sceneSwitch.checked else scans_in(ui.batchScansPath)
+        self.done = self.failed = ui.batchBar.maximum = 0
+        ui.failuresLog.clear()
+        say(ui.batchLabel, _("Starting…"))
+        if scans is None:
+            self.runner.start(self._run_in_scene())
+        else:
+            output = path_in(ui.batchResultsPath) or scans
+            self.job.start("segment" if options.is_cardiac else "detect", inputs=scans, output=output, **options.chosen)
+        self.refresh()
+
+    def _run_in_scene(self) -> Generator[int | None, None, None]:
+        self.in_scene, ending = True, tuple[str, Any](("stopped", None))
+        try:
+            yield None
+            outcomes = self.logic.searchVolumes(None, **self.panel.options.chosen)
+            yield from watched(outcomes, lambda outcome: self._on_report("progress", outcome._asdict()))
+            ending = "done", None
+        except Exception as error:
+            ending = "error", explain(error)
+            raise
+        finally:
+            self.in_scene = False
+            self._on_end(*ending)
+
+    def _cancel(self) -> None:
+        if self.in_scene:
+            self.runner.stop()
+        self.job.stop()
+        self.refresh()
+
+    def _on_report(self, kind: str, content: Any) -> None:
+        ui = self.ui
+        if kind == "message":
+            ui.failuresLog.appendPlainText(content)
+        else:
+            ui.batchBar.maximum = content["total"]
+            ui.batchBar.value = content["number"]
+            if content["result"] is None:
+                self.failed += 1
+                ui.failuresLog.appendPlainText(content["message"])
+            else:
+                self.done += 1
+            say(ui.batchLabel, self._counts())
+        self.refresh()
+
+    def _on_end(self, kind: str, content: Any) -> None:
+        endings = {"done": _("Finished: {counts}"), "stopped": _("Cancelled: {counts} Start again to do the rest.")}
+        say(self.ui.batchLabel, endings[kind].format(counts=self._counts()) if kind in endings else content)
+        self.refresh()
+
+    def _counts(self) -> str:
+        return _("{done} done, {failed} failed.").format(done=self.done, failed=self.failed)

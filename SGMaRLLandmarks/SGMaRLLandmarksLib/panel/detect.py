@@ -1,0 +1,143 @@
+"""The clinician's controls: a volume, one button, and one line on the result."""
+
+from __future__ import annotations
+
+from collections.abc import Generator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from slicer.i18n import tr as _
+
+from sgmarl.landmarks import FOUND, STATUSES
+
+from .. import views
+from ..point_lists import to_scene
+from ..search_runner import watched
+from .section import Section, explain, say
+
+if TYPE_CHECKING:
+    from sgmarl import Detection
+    from sgmarl.trails import Step
+
+    from ..widget import SGMaRLLandmarksWidget
+
+    Work = Generator[int | None, None, None]
+
+# The whole search takes less time than the eye needs to follow it.
+WATCHING_MILLISECONDS = 2000
+
+
+class DetectSection(Section):
+    def __init__(self, panel: SGMaRLLandmarksWidget) -> None:
+        super().__init__(panel)
+        ui = self.ui
+        self.searching, self.progress = False, 0.0
+        panel.choices.add_node("Volume", ui.volumeSelector)
+        panel.choices.add_node("Points", ui.pointsSelector)
+        self.on_click(ui.detectButton, self._on_detect)
+        self.on_click(ui.segmentButton, self._on_segment)
+        self.on_click(ui.cancelButton, self.runner.stop)
+        self.forget_scene()
+
+    @property
+    def can_search(self) -> bool:
+        return self.panel.installer.ready and not self.runner.busy
+
+    def refresh(self) -> None:
+        ui = self.ui
+        ui.volumeSelector.enabled = not self.runner.busy
+        ui.detectButton.enabled = ui.segmentButton.enabled = self.can_search and bool(ui.volumeSelector.currentNodeID)
+        ui.segmentButton.visible = self.panel.options.is_cardiac
+        ui.cancelButton.enabled = ui.progressBar.visible = self.searching
+
+    def forget_scene(self) -> None:
+        say(self.ui.statusLabel, "")
+
+    def refine(self, node: Any) -> None:
+        volume = self.logic.volumeOf(node) or self.ui.volumeSelector.currentNode()
+        self.runner.start(self._reported(self._refine(node, volume)), [node, *filter(None, [volume])])
+
+    def _on_detect(self) -> None:
+        volume, worklist = self.ui.volumeSelector.currentNode(), self.panel.worklist
+        if volume is worklist.volume:
+            # A new list would not be saved with the case.
+            self.refine(worklist.node)
+        else:
+            self.runner.start(self._reported(self._detect(volume)), [volume])
+
+    def _on_segment(self) -> None:
+        volume = self.ui.volumeSelector.currentNode()
+        self.runner.start(self._reported(self._segment(volume)), [volume])
+
+    def _reported(self, work: Work) -> Work:
+        """The work, which ends with a line that says what became of it."""
+        self.searching, self.progress, self.ui.progressBar.value = True, 0.0, 0
+        say(self.ui.statusLabel, _("Loading the model…"))
+        try:
+            yield None
+            yield from work
+        except GeneratorExit:
+            if self.searching:
+                say(self.ui.statusLabel, _("Cancelled."))
+            raise
+        except Exception as error:
+            say(self.ui.statusLabel, explain(error))
+            raise
+        finally:
+            self.searching = False
+            self.panel.replay.abandon()
+
+    def _detect(self, volume: Any) -> Work:
+        node, found = yield from watched(self.logic.search(volume, **self.panel.options.chosen), self._watch)
+        self.panel.replay.keep(node)
+        self._conclude(summary(found))
+        points = to_scene(found.points, found.height)
+        yield None
+        self.ui.pointsSelector.setCurrentNode(node)
+        if self.ui.exportButton.enabled and self.ui.reviewBox.collapsed:
+            self.ui.measurementsBox.collapsed = False
+        yield None
+        views.show_volume(volume, points)
+        if self.ui.boneSwitch.checked and self.panel.options.header["architecture"]["dims"] == 3:
+            yield None
+            views.show_bone(volume, points[np.array(found.statuses) == FOUND])
+
+    def _refine(self, node: Any, volume: Any) -> Work:
+        steps = self.logic.searchAgain(node, volume, **self.panel.options.chosen)
+        points, found = yield from watched(steps, self._show_progress)
+        self.panel.editors.of(node).apply(points)
+        self.panel.review.sort()
+        pinned = _("Refined on {volume}, with {count} pinned.")
+        self._conclude(
+            f"{pinned.format(volume=volume.GetName(), count=sum(map(bool, found.reviews)))} {summary(found)}"
+        )
+
+    def _segment(self, volume: Any) -> Work:
+        _node, result = yield from watched(self.logic.searchContours(volume, **self.panel.options.chosen), self._watch)
+        self._conclude(result.summary())
+
+    def _conclude(self, text: str) -> None:
+        self.searching = False
+        say(self.ui.statusLabel, text)
+
+    def _show_progress(self, step: Step) -> None:
+        phases = {
+            "pose": _("Finding the anatomy and its pose…"),
+            "navigate": _("The agents are navigating…"),
+            "correct": _("DeepSSM is correcting the shape…"),
+        }
+        self.ui.statusLabel.text, self.ui.progressBar.value = phases[step.phase], round(100 * step.progress)
+
+    def _watch(self, step: Step) -> int:
+        self._show_progress(step)
+        self.panel.replay.record(step)
+        advance, self.progress = max(0.0, step.progress - self.progress), step.progress
+        return round(WATCHING_MILLISECONDS * advance) if self.ui.trailsSwitch.checked else 0
+
+
+def summary(found: Detection) -> str:
+    """Of the points that are not pinned."""
+    statuses = np.array(found.statuses)[found.unreviewed].tolist()
+    counts = {status: statuses.count(status) for status in STATUSES}
+    line = _("{found} found, {uncertain} to check, {inferred} outside the scan.").format(**counts)
+    return f"{line} {found.warning}".strip()

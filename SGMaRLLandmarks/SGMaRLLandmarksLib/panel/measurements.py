@@ -1,0 +1,82 @@
+"""The chosen point list's measurements and planes, kept up to date as its points move."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import qt
+import slicer
+from slicer.i18n import tr as _
+
+from sgmarl.anatomy.craniometry import Craniometry
+from sgmarl.errors import SGMaRLError
+
+from ..measurements import PlaneView, update_table
+from ..point_lists import read_world
+from .section import Section
+
+if TYPE_CHECKING:
+    from ..widget import SGMaRLLandmarksWidget
+
+
+class MeasurementsSection(Section):
+    def __init__(self, panel: SGMaRLLandmarksWidget) -> None:
+        super().__init__(panel)
+        ui = self.ui
+        self.node: Any = None
+        self.planes: PlaneView | None = None
+        self.with_planes = False
+        ui.measurementsTable.setMRMLScene(slicer.mrmlScene)
+        ui.measurementsBox.connect("contentsCollapsed(bool)", self.refresh)
+        panel.choices.add_switch("Planes", ui.planesSwitch)
+        self.on_click(ui.frankfortButton, lambda: self.logic.moveToFrankfort(self.node))
+        self.on_click(ui.exportButton, self._export)
+        self._measure()
+
+    def refresh(self) -> None:
+        ui = self.ui
+        node, with_planes = (
+            ui.pointsSelector.currentNode(),
+            ui.planesSwitch.checked and not ui.measurementsBox.collapsed,
+        )
+        if node is not self.node or with_planes != self.with_planes:
+            self.with_planes = with_planes
+            self._follow(node)
+
+    def forget_scene(self) -> None:
+        self._follow(None)
+
+    def _follow(self, node: Any) -> None:
+        self.removeObservers()
+        self.node = node
+        if node is not None:
+            for event in (node.PointModifiedEvent, node.PointRemovedEvent, node.TransformModifiedEvent):
+                self.addObserver(node, event, self._on_points_changed)
+        self._measure()
+
+    def _on_points_changed(self, node: Any, event: str) -> None:
+        self._measure()
+
+    def _measure(self) -> None:
+        ui, table = self.ui, None
+        try:
+            landmarks = read_world(self.node)
+            craniometry = Craniometry(landmarks)
+            table = update_table(self.node, craniometry)
+            ui.measurementsLabel.text = _("The usual range is a sanity check for adults, not a clinical norm.")
+        except SGMaRLError as error:
+            ui.measurementsLabel.text = str(error)
+        ui.measurementsTable.setMRMLTableNode(table)
+        ui.measurementsTable.visible = ui.frankfortButton.enabled = ui.exportButton.enabled = table is not None
+        if table is not None and self.with_planes:
+            self.planes = self.planes or PlaneView()
+            self.planes.show(craniometry, landmarks.points)
+        elif self.planes:
+            planes, self.planes = self.planes, None
+            planes.remove()
+
+    def _export(self) -> None:
+        name = f"{self.node.GetName()} measurements.csv"
+        path = qt.QFileDialog.getSaveFileName(self.panel.parent, _("Export the measurements"), name, "CSV (*.csv)")
+        if path:
+            self.logic.exportMeasurements(self.node, path)

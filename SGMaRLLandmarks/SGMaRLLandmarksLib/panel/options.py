@@ -1,0 +1,88 @@
+"""The model, and how it is run."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import qt
+from slicer.i18n import tr as _
+
+from sgmarl.anatomy.heart import is_cardiac
+from sgmarl.bundled import DEFAULT_MODEL, bundled_models, peek
+
+from .section import Section, quietly, say
+
+if TYPE_CHECKING:
+    from ..widget import SGMaRLLandmarksWidget
+
+RECENT_KEY, RECENT_MODELS = "SGMaRL/RecentModels", 10
+
+
+class OptionsSection(Section):
+    """The user's last model files are offered in every scene."""
+
+    def __init__(self, panel: SGMaRLLandmarksWidget) -> None:
+        super().__init__(panel)
+        ui, choices = self.ui, panel.choices
+        self.described, self.header = "", dict[str, Any]()
+        ui.baseSelector.addItem(_("Nothing"), "")
+        for model in [*bundled_models(), *(path for path in _recent() if Path(path).is_file())]:
+            self._offer(model)
+        ui.modelSelector.currentIndex = ui.modelSelector.findData(DEFAULT_MODEL)
+        for title, device in ((_("Automatic"), "auto"), (_("CPU"), "cpu"), (_("GPU (CUDA)"), "cuda")):
+            ui.deviceSelector.addItem(title, device)
+        choices.add_list("Model", ui.modelSelector, self._offer)
+        choices.add_list("Base", ui.baseSelector, self._offer)
+        choices.add_list("Device", ui.deviceSelector)
+        for key, switch in (("Correction", ui.correctionSwitch), ("Trails", ui.trailsSwitch), ("Bone", ui.boneSwitch)):
+            choices.add_switch(key, switch)
+        self.on_click(ui.openModelButton, self._open_model)
+
+    @property
+    def chosen(self) -> dict[str, Any]:
+        """As the logic's methods and the batches take them."""
+        ui = self.ui
+        return {
+            "model": ui.modelSelector.currentData,
+            "device": ui.deviceSelector.currentData,
+            "correction": ui.correctionSwitch.checked,
+        }
+
+    @property
+    def is_cardiac(self) -> bool:
+        return is_cardiac(self.header.get("labels", []))
+
+    def refresh(self) -> None:
+        ui = self.ui
+        for control in (ui.modelSelector, ui.openModelButton, ui.deviceSelector, ui.correctionSwitch):
+            control.enabled = not self.runner.busy
+        if self.described != ui.modelSelector.currentData:
+            self.described, self.header = ui.modelSelector.currentData, peek(ui.modelSelector.currentData)
+            say(ui.noticeLabel, self.header.get("about", {}).get("notice", ""))
+
+    def choose(self, path: str) -> None:
+        self._offer(path)
+        qt.QSettings().setValue(RECENT_KEY, json.dumps(list(dict.fromkeys([path, *_recent()]))[:RECENT_MODELS]))
+        self.described = ""
+        self.ui.modelSelector.currentIndex = self.ui.modelSelector.findData(path)
+        self.panel.refresh()
+
+    def _offer(self, model: str) -> None:
+        for selector in (self.ui.modelSelector, self.ui.baseSelector):
+            if selector.findData(model) < 0:
+                name = Path(model).name
+                with quietly(selector):
+                    selector.addItem(name if selector.findText(name) < 0 else model, model)
+
+    def _open_model(self) -> None:
+        path = qt.QFileDialog.getOpenFileName(
+            self.panel.parent, _("Open a model"), "", _("Models") + " (*.safetensors)"
+        )
+        if path:
+            self.choose(path)
+
+
+def _recent() -> list[str]:
+    return list(json.loads(qt.QSettings().value(RECENT_KEY) or "[]"))

@@ -1,0 +1,103 @@
+"""What the panel's sections share."""
+
+from __future__ import annotations
+
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import qt
+import slicer
+from slicer.i18n import tr as _
+from slicer.util import VTKObservationMixin
+
+from sgmarl.errors import SGMaRLError
+
+if TYPE_CHECKING:
+    from ..widget import SGMaRLLandmarksWidget
+
+
+class Section(VTKObservationMixin):
+    """Some controls and what they do. `ui` holds the controls of the whole panel."""
+
+    def __init__(self, panel: SGMaRLLandmarksWidget) -> None:
+        super().__init__()
+        self.panel, self.ui, self.logic, self.runner = panel, panel.ui, panel.logic, panel.runner
+        self.shortcuts: list[Any] = []
+
+    def refresh(self) -> None:
+        """Bring the controls up to date with the choices, the scene and what is running."""
+
+    def forget_scene(self) -> None:
+        """Let go of every node, because the scene is closing or the panel is."""
+
+    def cleanup(self) -> None:
+        self.forget_scene()
+        self.removeObservers()
+        for shortcut in self.shortcuts:
+            shortcut.enabled = False
+            shortcut.setParent(None)
+
+    def on_click(self, button: Any, action: Callable[[], None], key: str = "") -> None:
+        button.connect("clicked()", lambda: attempt(action))
+        if key:
+            self.on_key(key, button.click)
+
+    def on_key(self, key: str, action: Callable[[], None]) -> None:
+        """It works anywhere in the main window, but only while `enable_keys` says so."""
+        shortcut = qt.QShortcut(slicer.util.mainWindow() or self.panel.parent)
+        shortcut.setKey(qt.QKeySequence(key))
+        shortcut.enabled = shortcut.autoRepeat = False
+        shortcut.connect("activated()", lambda: attempt(action))
+        self.shortcuts.append(shortcut)
+
+    def enable_keys(self, enabled: bool) -> None:
+        for shortcut in self.shortcuts:
+            shortcut.enabled = enabled and self.panel.entered
+
+
+def explain(error: Exception) -> str:
+    return str(error) if isinstance(error, SGMaRLError) else _("It failed: {error}").format(error=error)
+
+
+def show_error(error: Exception) -> None:
+    details = None if isinstance(error, SGMaRLError) else "".join(traceback.format_exception(error))
+    # A message may hold users' names and labels, which Qt would take for markup if they looked like it.
+    slicer.util.errorDisplay(explain(error), detailedText=details, textFormat=qt.Qt.PlainText)
+
+
+def attempt(action: Callable[[], None]) -> None:
+    """Qt would print what a slot raises, and the user would see nothing."""
+    try:
+        action()
+    except Exception as error:
+        show_error(error)
+
+
+def say(label: Any, text: str) -> None:
+    """An empty label takes no room."""
+    label.text, label.visible = text, bool(text)
+
+
+@contextmanager
+def quietly(control: Any) -> Iterator[None]:
+    """Change a control without its signals."""
+    before = control.blockSignals(True)
+    try:
+        yield
+    finally:
+        control.blockSignals(before)
+
+
+def path_in(control: Any) -> Path | None:
+    """Absolute, because a worker has another working directory. Windows puts quotes around a copied path."""
+    text = control.currentPath.strip().strip('"')
+    return Path(text).expanduser().absolute() if text else None
+
+
+def scans_in(control: Any) -> Path:
+    if (path := path_in(control)) is None:
+        raise SGMaRLError(_("Choose the folder of scans."))
+    return path

@@ -1,0 +1,57 @@
+"""First use: what must be installed. The section shows only while something is missing."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from slicer.i18n import tr as _
+
+from sgmarl.errors import SGMaRLError
+
+from .. import requirements
+from .section import Section, say
+
+if TYPE_CHECKING:
+    from ..widget import SGMaRLLandmarksWidget
+
+
+class SetupSection(Section):
+    def __init__(self, panel: SGMaRLLandmarksWidget) -> None:
+        super().__init__(panel)
+        self.installing = False
+        self.needed, self.for_hearts = list[str](), list[str]()
+        self.on_click(self.ui.installButton, self._install)
+        say(self.ui.installLabel, "")
+        self.look()
+
+    def look(self) -> None:
+        self.needed, self.for_hearts = requirements.missing(cardiac_training=False), requirements.missing()
+
+    @property
+    def ready(self) -> bool:
+        return not self.needed and not self.installing
+
+    def refresh(self) -> None:
+        ui = self.ui
+        ui.setupBox.visible = bool(self.for_hearts if ui.cardiacSwitch.checked else self.needed)
+        ui.needsLabel.text = _("This module needs:") + "\n" + requirements.describe(self.for_hearts)
+        ui.installButton.enabled, ui.installBar.visible = not self.installing, self.installing
+
+    def _install(self) -> None:
+        self.installing = True
+        self._show(_("Starting…"), None)
+        self.panel.refresh()
+        try:
+            requirements.install(self._show)
+            say(self.ui.installLabel, _("Restart Slicer to finish.") if requirements.missing() else "")
+        except SGMaRLError as error:
+            say(self.ui.installLabel, str(error))
+        finally:
+            self.installing = False
+            self.look()
+            self.panel.refresh()
+
+    def _show(self, line: str, share: float | None) -> None:
+        say(self.ui.installLabel, line)
+        self.ui.installBar.maximum = 0 if share is None else 100
+        self.ui.installBar.value = round(100 * (share or 0))

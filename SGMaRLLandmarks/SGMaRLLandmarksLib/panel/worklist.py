@@ -1,0 +1,174 @@
+"""A folder's cases, one in the scene at a time, saved at every change."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import qt
+import slicer
+import vtk
+from slicer.i18n import tr as _
+
+from sgmarl.errors import SGMaRLError
+from sgmarl.landmarks import flip_ras_lps
+
+from .. import views
+from ..logic import VOLUME_ROLE
+from ..measurements import TABLE_ROLE
+from ..point_lists import add_point_list, write_points
+from ..transient import remove
+from ..volumes import add_volume
+from .section import Section, attempt, path_in, quietly, say, scans_in
+
+if TYPE_CHECKING:
+    from sgmarl.review import PointList
+    from sgmarl.worklist import Entry, Worklist
+
+    from ..widget import SGMaRLLandmarksWidget
+
+SCANS_KEY, LABELS_KEY = "SGMaRL/WorklistScans", "SGMaRL/WorklistLabels"
+
+
+class WorklistSection(Section):
+    """The last folders are offered again in a new scene, because a crash leaves no scene to load.
+
+    Attributes:
+        volume, node: The open case's, or None.
+        written: Its points as they were last read or saved.
+        problem: Why the case did not open, or why its points are not saved.
+    """
+
+    def __init__(self, panel: SGMaRLLandmarksWidget) -> None:
+        super().__init__(panel)
+        ui = self.ui
+        self.worklist: Worklist | None = None
+        self.volume: Any = None
+        self.node: Any = None
+        self.written: PointList | None = None
+        self.problem, self.grid = "", np.eye(4)
+        for key, edit in ((SCANS_KEY, ui.worklistScansPath), (LABELS_KEY, ui.worklistLabelsPath)):
+            edit.currentPath = qt.QSettings().value(key) or ""
+            panel.choices.add_path(key.partition("/")[2], edit)
+        panel.choices.add("Names", ui.namesEdit, "textChanged()", ui.namesEdit.toPlainText, ui.namesEdit.setPlainText)
+        self.on_click(ui.openWorklistButton, self._open)
+        self.on_click(ui.previousCaseButton, lambda: self._go(ui.caseSelector.currentIndex - 1), "Shift+K")
+        self.on_click(ui.nextCaseButton, lambda: self._go(ui.caseSelector.currentIndex + 1), "Shift+J")
+        self.on_click(ui.closeWorklistButton, self._close)
+        ui.caseSelector.connect("currentIndexChanged(int)", lambda index: attempt(lambda: self._go(index)))
+
+    def refresh(self) -> None:
+        self._save()
+        ui, worklist = self.ui, self.worklist
+        ui.previousCaseButton.enabled = worklist is not None and worklist.index > 0
+        ui.nextCaseButton.enabled = worklist is not None and worklist.index < len(worklist.entries) - 1
+        ui.closeWorklistButton.enabled = ui.caseSelector.visible = worklist is not None
+        self.enable_keys(worklist is not None)
+        if worklist is None:
+            say(ui.worklistLabel, "")
+            return
+        ui.caseSelector.setItemText(worklist.index, _title(worklist.entries[worklist.index]))
+        where = _("Case {number} of {all}, {done} done.").format(
+            number=worklist.index + 1, all=len(worklist.entries), done=sum(entry.is_done for entry in worklist.entries)
+        )
+        say(ui.worklistLabel, f"{where} {self.problem or _('Every change is saved.')}")
+
+    def forget_scene(self) -> None:
+        self.worklist = self.volume = self.node = None
+
+    def notice_removals(self) -> None:
+        if self.node is not None and not all(map(slicer.mrmlScene.IsNodePresent, (self.volume, self.node))):
+            self.forget_scene()
+            self.refresh()
+
+    def _open(self) -> None:
+        from sgmarl.worklist import Worklist, parse_names
+
+        ui = self.ui
+        scans, labels = scans_in(ui.worklistScansPath), path_in(ui.worklistLabelsPath)
+        worklist = Worklist(scans, labels, parse_names(ui.namesEdit.toPlainText()))
+        self._close()
+        self.worklist, settings = worklist, qt.QSettings()
+        settings.setValue(SCANS_KEY, str(scans))
+        settings.setValue(LABELS_KEY, str(labels or ""))
+        settings.sync()
+        with quietly(ui.caseSelector):
+            ui.caseSelector.clear()
+            ui.caseSelector.addItems([_title(entry) for entry in worklist.entries])
+        ui.reviewBox.collapsed, ui.measurementsBox.collapsed = False, True
+        self._go(worklist.index)
+
+    def _close(self) -> None:
+        self._put_away()
+        self.worklist = None
+        self.panel.refresh()
+
+    def _go(self, index: int) -> None:
+        """A case that cannot be opened says why, and costs only itself."""
+        from sgmarl.files.images import read_image
+
+        if self.worklist is None:
+            return
+        self._put_away()
+        with quietly(self.ui.caseSelector):
+            self.ui.caseSelector.currentIndex = index
+        try:
+            points = self.worklist.open(index)
+            volume = add_volume(read_image(self.worklist.entries[index].scan), self.worklist.entries[index].name)
+        except SGMaRLError as error:
+            self.problem = str(error)
+        else:
+            node = add_point_list(volume)
+            node.SetNodeReferenceID(VOLUME_ROLE, volume.GetID())
+            write_points(node, points, volume)
+            self.written, self.grid = self.panel.editors.of(node).points, _grid(volume)
+            self.volume, self.node = volume, node
+            self.ui.volumeSelector.setCurrentNode(volume)
+            self.ui.pointsSelector.setCurrentNode(node)
+            views.show_volume(volume, flip_ras_lps(points.landmarks.points[points.landmarks.placed]))
+        self.panel.refresh()
+
+    def _put_away(self) -> None:
+        """The case leaves the scene, unless the scene is the only place that has its points."""
+        if self.node is not None:
+            self.panel.editors.of(self.node).stop_placing()
+            self._save()
+        volume, node, problem = self.volume, self.node, self.problem
+        self.volume, self.node, self.problem = None, None, ""
+        if node is not None and problem:
+            kept = _("{problem} They stay in the scene as {name}.").format(problem=problem, name=node.GetName())
+            slicer.util.warningDisplay(kept, textFormat=qt.Qt.PlainText)
+        elif node is not None:
+            remove(node, node.GetNodeReference(TABLE_ROLE), volume)
+
+    def _save(self) -> None:
+        if self.worklist is None or self.node is None:
+            return
+        editor = self.panel.editors.of(self.node)
+        self.problem = editor.fault and _("Not saved. {reason}").format(reason=editor.fault)
+        if self.problem or editor.points == self.written:
+            return
+        apart = self.node.GetTransformNodeID() != self.volume.GetTransformNodeID()
+        try:
+            if editor.shifted or apart or not np.array_equal(_grid(self.volume), self.grid):
+                raise SGMaRLError(
+                    _("The scan or the whole list has been moved, so the points do not fit the scan's file.")
+                )
+            self.worklist.save(editor.points)
+            self.written = editor.points
+        except SGMaRLError as error:
+            self.problem = _("Not saved. {reason}").format(reason=error)
+
+
+def _title(entry: Entry) -> str:
+    if entry.is_done:
+        return _("{name}: done").format(name=entry.name)
+    if not (entry.points and entry.points.points):
+        return _("{name}: no landmarks").format(name=entry.name)
+    return _("{name}: {count} open").format(name=entry.name, count=entry.points.open_count)
+
+
+def _grid(volume: Any) -> np.ndarray:
+    matrix = vtk.vtkMatrix4x4()
+    volume.GetIJKToRASMatrix(matrix)
+    return slicer.util.arrayFromVTKMatrix(matrix)

@@ -1,0 +1,112 @@
+"""Where the slice and 3D views look, and what they show besides the points. Positions are RAS world coordinates."""
+
+from typing import Any
+
+import numpy as np
+import slicer
+import vtk
+
+from sgmarl.files.markups import DOUBT_COLOUR
+
+from .transient import add_transient
+from .volumes import is_warped
+
+OUR_RENDERING = "SGMaRL.Bone"
+BONE_COLOUR = (0.93, 0.89, 0.79)
+
+
+def look_at(point: np.ndarray, reach: float | None = None) -> None:
+    """Centre every view on a point. With a `reach` in mm, the cameras also move until that much is in sight."""
+    slicer.vtkMRMLSliceNode.JumpAllSlices(slicer.mrmlScene, *point, slicer.vtkMRMLSliceNode.CenteredJumpSlice)
+    for camera in slicer.util.getNodesByClass("vtkMRMLCameraNode"):
+        offset = np.array(camera.GetPosition()) - camera.GetFocalPoint()
+        with slicer.util.NodeModify(camera):
+            if reach:
+                offset *= reach / np.sin(np.radians(camera.GetViewAngle() / 2)) / np.linalg.norm(offset)
+                camera.SetParallelScale(reach)
+            camera.SetFocalPoint(point.tolist())
+            camera.SetPosition((point + offset).tolist())
+        camera.ResetClippingRange()
+
+
+def show_volume(volume: Any, points: np.ndarray) -> None:
+    """Put the volume in the slice views, and centre all views on the (n, 3) points or, without any, on the volume."""
+    layers = slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode")
+    if any(layer.GetBackgroundVolumeID() != volume.GetID() for layer in layers):
+        slicer.util.setSliceViewerLayers(background=volume)
+        slicer.app.applicationLogic().FitSliceToAll()
+    if len(points) < 2:
+        bounds = np.zeros(6)
+        volume.GetRASBounds(bounds)
+        points = bounds.reshape(3, 2).T
+    centre = (points.min(0) + points.max(0)) / 2
+    look_at(centre, float(np.linalg.norm(points - centre, axis=1).max()))
+
+
+def show_bone(volume: Any, points: np.ndarray) -> None:
+    """Render the volume from the brightness that it has at the (n, 3) found landmarks, most of which lie on bone.
+
+    That needs no Hounsfield units. A rendering that the user has set up keeps its settings. A warped volume gets none,
+    because Slicer 5.10 would draw it in the wrong place.
+    """
+    data = volume.GetImageData()
+    if is_warped(volume) or min(data.GetDimensions()) < 2 or data.GetNumberOfScalarComponents() > 1 or not len(points):
+        return
+    logic = slicer.modules.volumerendering.logic()
+    display = logic.GetFirstVolumeRenderingDisplayNode(volume)
+    if display is None:
+        surface, inside = _bone_values(volume, points)
+        display = logic.CreateDefaultVolumeRenderingNodes(volume)
+        display.SetAttribute(OUR_RENDERING, "yes")
+        opacity, colour = vtk.vtkPiecewiseFunction(), vtk.vtkColorTransferFunction()
+        opacity.AddPoint(surface, 0.0)
+        opacity.AddPoint(inside, 1.0)
+        colour.AddRGBPoint(surface, *BONE_COLOUR)
+        colour.AddRGBPoint(inside, *BONE_COLOUR)
+        node = display.GetVolumePropertyNode()
+        node.SetScalarOpacity(opacity)
+        node.SetColor(colour)
+        material = node.GetVolumeProperty()
+        material.SetScalarOpacityUnitDistance(min(volume.GetSpacing()))
+        material.SetInterpolationTypeToLinear()
+        material.SetAmbient(0.2)
+        material.SetDiffuse(0.8)
+        material.ShadeOn()
+    for other in slicer.util.getNodesByClass("vtkMRMLVolumeRenderingDisplayNode"):
+        if other.GetAttribute(OUR_RENDERING):
+            other.SetVisibility(False)
+    display.SetVisibility(True)
+
+
+def _bone_values(volume: Any, points: np.ndarray) -> tuple[float, float]:
+    """The values at which bone begins, and at which it is solid."""
+    to_index, voxels, local = vtk.vtkMatrix4x4(), slicer.util.arrayFromVolume(volume), np.zeros(3)
+    volume.GetRASToIJKMatrix(to_index)
+    levels = []
+    for point in points:
+        volume.TransformPointFromWorld(point, local)
+        index = np.round(to_index.MultiplyPoint([*local, 1])[2::-1]).clip(0, np.array(voxels.shape) - 1).astype(int)
+        around = np.nan_to_num(voxels[tuple(slice(max(n - 2, 0), n + 3) for n in index)])
+        levels.append(np.quantile(around, [0.2, 1.0]))
+    soft, hard = np.median(levels, 0)
+    return float(soft + 0.3 * (hard - soft)), float(soft + 0.6 * (hard - soft) + 1e-6)
+
+
+def add_ball() -> Any:
+    """A model node for `show_ball`."""
+    display = slicer.vtkMRMLModelDisplayNode()
+    display.SetColor(DOUBT_COLOUR)
+    display.SetOpacity(0.3)
+    display.SetVisibility2D(True)
+    display.SetSliceIntersectionThickness(2)
+    return add_transient(slicer.vtkMRMLModelNode(), display, "SGMaRL radius")
+
+
+def show_ball(node: Any, centre: np.ndarray, radius: float) -> None:
+    sphere = vtk.vtkSphereSource()
+    sphere.SetCenter(centre)
+    sphere.SetRadius(radius)
+    sphere.SetThetaResolution(32)
+    sphere.SetPhiResolution(32)
+    sphere.Update()
+    node.SetAndObservePolyData(sphere.GetOutput())
