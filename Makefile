@@ -22,7 +22,7 @@ lint: .venv/tools-installed
 	$(BIN)/mypy
 
 screenshot: .venv/tools-installed screen
-	PYTHONPATH=SGMaRLLandmarks:Testing $(ON_SCREEN) $(BIN)/python docs/screenshot.py
+	PYTHONPATH=$(CURDIR)/SGMaRLLandmarks:$(CURDIR)/Testing $(ON_SCREEN) $(BIN)/python docs/screenshot.py
 
 screen:
 	@if command -v apt-get >/dev/null && ! dpkg -s $(SCREEN_PACKAGES) >/dev/null 2>&1; then \

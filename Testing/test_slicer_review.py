@@ -86,7 +86,7 @@ def test_the_keys_accept_skip_place_and_mark_absent_and_each_can_be_undone(appli
         application.press(key)
     application.slices[0].hover(MIDDLE + 20)
     application.press("P")
-    assert [row[1] for row in rows(panel)[:4]] == ["✓ accepted", "✓ absent", "outside the scan", "✓ corrected"]
+    assert [row[1] for row in rows(panel)[:4]] == ["✓ accepted, outside", "✓ absent", "outside the scan", "✓ corrected"]
     assert np.abs(application.slices[0].place_of(position(node, labels[3]))[0] - MIDDLE).max() > 10
     assert panel.ui.reviewTable.currentRow() == 4 and state(node)[labels[0]].position == before[labels[0]].position
     after = state(node)

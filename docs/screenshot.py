@@ -1,49 +1,81 @@
 """Retake the pictures of the panel: make screenshot"""
 
+import os
 import tempfile
 from pathlib import Path
 
-import slicer
-import vtk
+import numpy as np
+import SimpleITK as sitk
+from PySide6 import QtGui
 
+import sgmarl
 from host.application import Application
 from sgmarl.bundled import sample_scan
+from sgmarl.files.images import read_image
+from sgmarl.files.itk import to_simpleitk
+from sgmarl.files.markups import read_markups, write_review
 
-DOCS = Path(__file__).parent
-
-
-def add_bone_surface(volume, threshold):
-    """What a user would turn on in the Volume Rendering module."""
-    surface, to_ras, placed = vtk.vtkFlyingEdges3D(), vtk.vtkMatrix4x4(), vtk.vtkTransformPolyDataFilter()
-    surface.SetInputData(volume.GetImageData())
-    surface.SetValue(0, threshold)
-    surface.ComputeScalarsOff()
-    volume.GetIJKToRASMatrix(to_ras)
-    transform = vtk.vtkTransform()
-    transform.SetMatrix(to_ras)
-    placed.SetInputConnection(surface.GetOutputPort())
-    placed.SetTransform(transform)
-    placed.Update()
-    model = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLModelNode", "bone")
-    model.SetAndObservePolyData(placed.GetOutput())
-    model.CreateDefaultDisplayNodes()
-    model.GetDisplayNode().SetColor(0.9, 0.86, 0.76)
+DOCS = Path(__file__).resolve().parent
 
 
-with tempfile.TemporaryDirectory() as folder:
-    application = Application(folder)
-    volume = application.load_volume(sample_scan())
-    # Cut off the lower jaw, to show inferred points.
-    voxels = slicer.util.arrayFromVolume(volume)
-    first = round(0.36 * len(voxels))
-    slicer.util.updateVolumeFromArray(volume, voxels[first:].copy())
-    volume.SetOrigin(*volume.GetOrigin()[:2], volume.GetOrigin()[2] + first * volume.GetSpacing()[2])
-    add_bone_surface(volume, 220)
-    panel = application.open_module()
-    application.click(panel.ui.detectButton)
-    application.wait_until(lambda: panel.ui.progressBar.value >= 78)
-    panel.runner.timer.stop()
-    application.screenshot(DOCS / "searching.png")
-    panel.runner.timer.start()
+def clinician(application, panel, scan):
+    from SGMaRLLandmarksLib.transient import remove
+
+    ui = panel.ui
+    application.load_volume(scan.resolve())
+    ui.trailsSwitch.checked = False
+    application.click(ui.detectButton)
     application.wait_until(lambda: not panel.runner.busy)
     application.screenshot(DOCS / "panel.png")
+    application.fold(ui.measurementsBox)
+    application.unfold(ui.replayBox)
+    for _ in range(5):
+        application.click(ui.earlierButton)
+    application.screenshot(DOCS / "searching.png")
+    application.fold(ui.replayBox)
+    remove(ui.pointsSelector.currentNode(), ui.volumeSelector.currentNode())
+
+
+def annotator(application, panel, folder):
+    ui = panel.ui
+    application.unfold(ui.worklistBox)
+    ui.worklistScansPath.currentPath = str(folder)
+    application.click(ui.openWorklistButton)
+    for key in "XX":
+        application.press(key)
+    application.choose_row(ui.reviewTable, 8)
+    for key in "AA":
+        application.press(key)
+    application.screenshot(DOCS / "review.png")
+
+
+def researcher(application, panel, folder):
+    ui = panel.ui
+    for path in folder.glob("*.mrk.json"):
+        write_review(read_markups(path)[0].accepted(), path)
+    application.unfold(ui.trainBox)
+    ui.trainScansPath.currentPath, ui.outputPath.currentPath = str(folder), "mine.safetensors"
+    ui.minutesBox.value = 1
+    application.answers.append(True)
+    application.click(ui.trainButton)
+    application.wait_until(lambda: ui.trainBar.value >= 70)
+    application.screenshot(DOCS / "training.png")
+
+
+with tempfile.TemporaryDirectory() as temporary:
+    os.chdir(temporary)
+    heads, whole = Path("scans"), read_image(sample_scan())
+    heads.mkdir()
+    for name, lost in (("no-jaw", 0.36), ("no-neck", 0.1), ("whole", 0)):
+        part = whole.crop(np.array([0, 0, lost]) * whole.size, whole.size)
+        sitk.WriteImage(to_simpleitk(part), heads / f"{name}.nii.gz")
+    sgmarl.detect_batch(heads, heads)
+    host = Application(temporary)
+    widget = host.open_module()
+    clinician(host, widget, heads / "no-jaw.nii.gz")
+    annotator(host, widget, heads)
+    widget.cleanup()
+    host.qt.setPalette(QtGui.QPalette(QtGui.QColor(60, 60, 60), QtGui.QColor(45, 45, 45)))
+    widget = host.open_module()
+    researcher(host, widget, heads)
+    widget.cleanup()

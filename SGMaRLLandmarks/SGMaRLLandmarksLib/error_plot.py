@@ -9,7 +9,7 @@ from slicer.i18n import tr as _
 
 
 class ErrorPlot:
-    """Makes its view inside `box` when it gets its first point: an OpenGL widget is too dear to make for nothing."""
+    """Makes its view inside `box` when it gets its first line: an OpenGL widget is too dear to make for nothing."""
 
     def __init__(self, box: Any) -> None:
         self.box, self.table = box, vtk.vtkTable()
@@ -37,6 +37,8 @@ class ErrorPlot:
             self.table.GetColumn(index).InsertNextValue(value)
             self.table.GetColumn(index).Modified()
         self.table.Modified()
+        if self.table.GetNumberOfRows() < 2:
+            return
         self.view = self.view or self._make_view()
         chart = self.view.chart()
         for side, column in ((vtk.vtkAxis.BOTTOM, times), (vtk.vtkAxis.LEFT, self.table.GetColumn(1))):

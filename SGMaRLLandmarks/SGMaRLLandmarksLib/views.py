@@ -12,11 +12,17 @@ from .transient import add_transient
 from .volumes import is_warped
 
 OUR_RENDERING = "SGMaRL.Bone"
+# Fewer points than this may all lie in one corner of the anatomy.
+FEWEST_POINTS = 6
 BONE_COLOUR = (0.93, 0.89, 0.79)
 
 
-def look_at(point: np.ndarray, reach: float | None = None) -> None:
-    """Centre every view on a point. With a `reach` in mm, the cameras also move until that much is in sight."""
+def look_at(point: np.ndarray, reach: float = 0.0) -> None:
+    """Centre every view on a point. With a `reach` in mm, they also zoom until that much is in sight."""
+    for view in slicer.util.getNodesByClass("vtkMRMLSliceNode") if reach else ():
+        width, height, depth = view.GetFieldOfView()
+        zoom = 2 * reach / min(width, height)
+        view.SetFieldOfView(zoom * width, zoom * height, depth)
     slicer.vtkMRMLSliceNode.JumpAllSlices(slicer.mrmlScene, *point, slicer.vtkMRMLSliceNode.CenteredJumpSlice)
     for camera in slicer.util.getNodesByClass("vtkMRMLCameraNode"):
         offset = np.array(camera.GetPosition()) - camera.GetFocalPoint()
@@ -30,12 +36,12 @@ def look_at(point: np.ndarray, reach: float | None = None) -> None:
 
 
 def show_volume(volume: Any, points: np.ndarray) -> None:
-    """Put the volume in the slice views, and centre all views on the (n, 3) points or, without any, on the volume."""
+    """Put the volume in the slice views, and centre all views on the (n, 3) points or, if they are few, on the volume."""
     layers = slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode")
     if any(layer.GetBackgroundVolumeID() != volume.GetID() for layer in layers):
         slicer.util.setSliceViewerLayers(background=volume)
         slicer.app.applicationLogic().FitSliceToAll()
-    if len(points) < 2:
+    if len(points) < FEWEST_POINTS:
         bounds = np.zeros(6)
         volume.GetRASBounds(bounds)
         points = bounds.reshape(3, 2).T
@@ -50,7 +56,12 @@ def show_bone(volume: Any, points: np.ndarray) -> None:
     because Slicer 5.10 would draw it in the wrong place.
     """
     data = volume.GetImageData()
-    if is_warped(volume) or min(data.GetDimensions()) < 2 or data.GetNumberOfScalarComponents() > 1 or not len(points):
+    if (
+        is_warped(volume)
+        or min(data.GetDimensions()) < 2
+        or data.GetNumberOfScalarComponents() > 1
+        or len(points) < FEWEST_POINTS
+    ):
         return
     logic = slicer.modules.volumerendering.logic()
     display = logic.GetFirstVolumeRenderingDisplayNode(volume)

@@ -15,7 +15,7 @@ from .logic import SGMaRLLandmarksLogic
 if TYPE_CHECKING:
     from .panel.section import Section
 
-SECTIONS = ("Setup", "Detect", "Measurements", "Replay", "Review", "Worklist", "Batch", "Train", "Options")
+SECTIONS = ("Setup", "Detect", "Measurements", "Replay", "Worklist", "Review", "Batch", "Train", "Options")
 
 
 class SGMaRLLandmarksWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):

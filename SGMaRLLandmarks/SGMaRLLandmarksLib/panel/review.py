@@ -26,7 +26,7 @@ def state_name(point: Point) -> str:
         "found": _("found"),
         "uncertain": _("to check"),
         "inferred": _("outside the scan"),
-        "accepted": _("✓ accepted"),
+        "accepted": _("✓ accepted") if point.is_sure else _("✓ accepted, outside"),
         "corrected": _("✓ corrected"),
         "placed": _("✓ placed"),
         "absent": _("✓ absent"),

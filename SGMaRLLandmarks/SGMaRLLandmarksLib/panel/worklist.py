@@ -62,7 +62,7 @@ class WorklistSection(Section):
         ui, worklist = self.ui, self.worklist
         ui.previousCaseButton.enabled = worklist is not None and worklist.index > 0
         ui.nextCaseButton.enabled = worklist is not None and worklist.index < len(worklist.entries) - 1
-        ui.closeWorklistButton.enabled = ui.caseSelector.visible = worklist is not None
+        ui.worklistForm.visible, ui.worklistCases.visible = worklist is None, worklist is not None
         self.enable_keys(worklist is not None)
         if worklist is None:
             say(ui.worklistLabel, "")
@@ -87,7 +87,6 @@ class WorklistSection(Section):
         ui = self.ui
         scans, labels = scans_in(ui.worklistScansPath), path_in(ui.worklistLabelsPath)
         worklist = Worklist(scans, labels, parse_names(ui.namesEdit.toPlainText()))
-        self._close()
         self.worklist, settings = worklist, qt.QSettings()
         settings.setValue(SCANS_KEY, str(scans))
         settings.setValue(LABELS_KEY, str(labels or ""))
@@ -125,7 +124,11 @@ class WorklistSection(Section):
             self.volume, self.node = volume, node
             self.ui.volumeSelector.setCurrentNode(volume)
             self.ui.pointsSelector.setCurrentNode(node)
-            views.show_volume(volume, flip_ras_lps(points.landmarks.points[points.landmarks.placed]))
+            placed = [point for point in points.points if point.position]
+            positions = flip_ras_lps(np.array([point.position for point in placed]).reshape(-1, 3))
+            views.show_volume(volume, positions)
+            if self.ui.boneSwitch.checked:
+                views.show_bone(volume, positions[[point.is_sure for point in placed]])
         self.panel.refresh()
 
     def _put_away(self) -> None:
