@@ -78,13 +78,17 @@ set(MODULE_PYTHON_SCRIPTS
   sgmarl/files/atomic.py
   sgmarl/files/datasets.py
   sgmarl/files/dicom.py
+  sgmarl/files/dicom_index.py
   sgmarl/files/folders.py
   sgmarl/files/images.py
-  sgmarl/files/integrity.py
   sgmarl/files/itk.py
   sgmarl/files/label_maps.py
+  sgmarl/files/landmark_files.py
   sgmarl/files/markups.py
+  sgmarl/files/nifti.py
   sgmarl/files/picture.py
+  sgmarl/files/point_tables.py
+  sgmarl/files/record.py
   sgmarl/files/tables.py
   sgmarl/fine_tuning.py
   sgmarl/geometry.py
@@ -96,6 +100,8 @@ set(MODULE_PYTHON_SCRIPTS
   sgmarl/networks.py
   sgmarl/optimiser.py
   sgmarl/overlap.py
+  sgmarl/padding.py
+  sgmarl/pairing.py
   sgmarl/pins.py
   sgmarl/population.py
   sgmarl/pose_search.py
@@ -105,6 +111,7 @@ set(MODULE_PYTHON_SCRIPTS
   sgmarl/search.py
   sgmarl/segmentation.py
   sgmarl/settings.py
+  sgmarl/spacing.py
   sgmarl/stack.py
   sgmarl/stack_search.py
   sgmarl/tensor_file.py

@@ -83,9 +83,18 @@ def test_a_result_of_another_scan_is_never_passed_as_current(detect, tmp_path):
     assert {row["scan"] for row in table(tmp_path / "out")} == {"patient.101"}
 
 
-def test_scans_of_the_same_name_do_not_overwrite_each_other(detect, tmp_path):
-    status, _, complaint = detect(write_phantoms(tmp_path / "a", [100]), write_phantoms(tmp_path / "b", [100]))
-    assert status == 1 and "collide" in complaint and not (tmp_path / "out").exists()
+def test_scans_of_the_same_name_each_get_a_result(detect, tmp_path):
+    first, second = (write_phantoms(tmp_path / name / "x-rays", [100]) for name in "ab")
+    sitk.WriteImage(to_simpleitk(phantom(101)[0]), first / "same.nrrd")
+    sitk.WriteImage(to_simpleitk(phantom(102)[0]), first / "same.mha")
+    assert detect(first, second / "patient.100.nii.gz", first / "same.mha")[0] == 0
+    names = {"a/x-rays/patient.100": 100, "b/x-rays/patient.100": 100, "same.nrrd": 101, "same.mha": 102}
+    assert {row["scan"] for row in table(tmp_path / "out")} == set(names)
+    for name, seed in names.items():
+        assert (
+            np.abs(sgmarl.read_landmarks(tmp_path / "out" / f"{name}.mrk.json").points[:, :2] - phantom(seed)[1]).max()
+            < 2
+        )
 
 
 def test_someone_elses_table_is_left_alone(detect, tmp_path):

@@ -115,7 +115,7 @@ def test_unreviewed_points_are_no_labels_unless_asked_for(tmp_path, caplog, comm
     write_review(read_markups(path)[0].accepted(LABELS[:2]), path)
     edit(path, lambda points: points + (np.arange(6) == 5)[:, None] * [0.5, 0, 0])
     with caplog.at_level(logging.WARNING):
-        (case,) = read_cases(folder, tmp_path / "results")
+        (case,) = read_cases(folder, labels=tmp_path / "results")
     assert case.landmarks.placed.tolist() == [True, True, False, False, False, True]
     assert "Left out 15 predicted points in 3 files" in caplog.text and list(read_shapes(path.parent)) == [case.name]
     for options, count in (([], 3), (["--unreviewed"], 18)):

@@ -8,11 +8,15 @@ import pytest
 import SimpleITK as sitk
 import slicer
 import vtk
+from vtk.util.numpy_support import vtk_to_numpy
 
 import sgmarl
 from phantoms import LABELS, phantom, write_phantoms
 from sgmarl.bundled import sample_scan
 from sgmarl.files.itk import to_simpleitk
+from sgmarl.files.landmark_files import read_point_list
+from sgmarl.files.markups import write_review
+from sgmarl.review import Point, PointList
 
 pytestmark = pytest.mark.slicer
 TO_RAS = np.array([-1, -1, 1])
@@ -100,6 +104,78 @@ def test_inferred_points_look_different_and_still_do_after_saving(
     np.testing.assert_allclose(
         sgmarl.read_landmarks(tmp_path / "by slicer.mrk.json").points, points * TO_RAS, atol=1e-6
     )
+
+
+def test_points_follow_a_grid_transform(application, logic, detection):
+    volume, grid = application.load_volume(sample_scan()), vtk.vtkImageData()
+    grid.SetDimensions(2, 2, 2)
+    grid.SetOrigin(-300, -300, -300)
+    grid.SetSpacing(600, 600, 600)
+    grid.AllocateScalars(vtk.VTK_DOUBLE, 3)
+    vtk_to_numpy(grid.GetPointData().GetScalars())[:] = np.random.default_rng(0).normal(30, 12, (8, 3))
+    transform = slicer.vtkOrientedGridTransform()
+    transform.SetDisplacementGridData(grid)
+    put_under(volume, transform)
+    expected = [transform.TransformPoint(point) for point in detection.points * TO_RAS]
+    assert np.linalg.norm(world(logic.detect(volume)) - expected, axis=1).mean() < 1
+
+
+@pytest.mark.parametrize("suffix", [".mrk.json", ".fcsv", ".csv"])
+@pytest.mark.parametrize("frame", ["RAS", "LPS"])
+def test_slicer_reads_what_we_write_and_we_read_what_slicer_writes(application, tmp_path, suffix, frame):
+    from SGMaRLLandmarksLib.point_lists import read_points
+
+    labels = [*LABELS[:4], 'the "big" one', "F-1"]
+    found = sgmarl.Detection(labels, phantom(0, 3)[1], np.ones(6), statuses=["found", "uncertain", "inferred"] * 2)
+    ours = PointList.of(found).accepted(labels[:1])
+    ours = ours.changed({1: ours.points[1].moved((1, 2, 3)), 2: ours.points[2].moved(None), 3: Point(labels[3])})
+    write_review(ours, tmp_path / "ours.mrk.json")
+    node = application.scene.GetNodeByID(application.markups.LoadMarkups(str(tmp_path / "ours.mrk.json")))
+    node.SetNthControlPointPosition(3, 9, 9, 9)
+    node.UnsetNthControlPointPosition(3)
+    path = tmp_path / f"theirs{suffix}"
+    if suffix == ".csv":
+        table, storage = application.scene.AddNewNodeByClass("vtkMRMLTableNode"), slicer.vtkMRMLTableStorageNode()
+        application.markups.ExportControlPointsToTable(node, table, getattr(storage, f"CoordinateSystem{frame}"))
+    else:
+        table, storage = (
+            node,
+            (slicer.vtkMRMLMarkupsFiducialStorageNode if suffix == ".fcsv" else slicer.vtkMRMLMarkupsJsonStorageNode)(),
+        )
+        getattr(storage, f"Use{frame}On")()
+    storage.SetFileName(str(path))
+    assert storage.WriteData(table)
+    assert [point.state for point in read_points(node).points] == [point.state for point in ours.points]
+    for copy in (read_points(node), read_point_list(path)):
+        assert [(point.label, point.is_open or point.absent) for point in copy.points] == [
+            (point.label, point.is_open or point.absent) for point in ours.points
+        ]
+        np.testing.assert_allclose(copy.landmarks.points, ours.landmarks.points, atol=1e-3)
+
+
+def test_a_picture_needs_its_spacing_and_a_stack_of_pictures_is_explained(
+    application, panel, flat_model_file, tmp_path
+):
+    from SGMaRLLandmarksLib.volumes import add_volume
+
+    def as_slicer_loads(voxels, *files):
+        volume = add_volume(sgmarl.Image(voxels, np.eye(voxels.ndim), np.zeros(voxels.ndim)), "x-ray")
+        volume.RemoveAttribute("SGMaRL.SpacingSet")
+        volume.AddDefaultStorageNode(str(tmp_path / files[0]))
+        for file in files:
+            volume.GetStorageNode().AddFileName(str(tmp_path / file))
+        return volume
+
+    image, points = phantom(100)
+    volume = as_slicer_loads(image.voxels, "x-ray.png")
+    with pytest.raises(sgmarl.SGMaRLError, match="no real spacing: 1 x 1 mm"):
+        panel.logic.detect(volume, flat_model_file)
+    application.unfold(panel.ui.optionsBox)
+    panel.ui.spacingEdit.text = "0,6"
+    application.click(panel.ui.spacingButton)
+    assert np.abs(world(panel.logic.detect(volume, flat_model_file))[:, :2] + points + 48).max() < 2
+    with pytest.raises(sgmarl.SGMaRLError, match=r"stacked 2 numbered pictures.*Single File"):
+        panel.logic.detect(as_slicer_loads(np.stack([image.voxels] * 2), "1.png", "2.png"), flat_model_file)
 
 
 def test_a_2d_image_gets_its_points_in_its_own_plane(application, logic, flat_model_file, tmp_path):

@@ -3,6 +3,7 @@
 import shutil
 
 import numpy as np
+import PIL.Image
 import pytest
 import SimpleITK as sitk
 import slicer
@@ -269,6 +270,28 @@ def test_a_worklist_labels_from_nothing_and_a_model_can_fill_in_the_rest(applica
     assert "patient.zz.nii.gz" in panel.ui.worklistLabel.text and not point_lists(application)
     application.click(panel.ui.previousCaseButton)
     assert panel.ui.volumeSelector.currentNode().GetName() == "patient.101"
+
+
+def test_a_worklist_reads_a_table_and_leaves_it_as_it_is(application, panel, tmp_path):
+    PIL.Image.fromarray((phantom(0)[0].voxels // 8).clip(0).astype(np.uint8)).save(tmp_path / "x-ray.png")
+    table = tmp_path / "x-ray.csv"
+    table.write_text("Label;R;A;S\ntip;-10,5;-20;0\nbase;-30;-40;0\n")
+    panel.ui.worklistSpacingEdit.text = "0.6"
+    open_worklist(application, panel, tmp_path)
+    assert panel.ui.volumeSelector.currentNode().GetSpacing()[0] == pytest.approx(0.6)
+    application.press("X")
+    assert states_in(tmp_path / "x-ray.mrk.json") == ["absent", "placed"] and "-10,5" in table.read_text()
+    assert sgmarl.read_landmarks(tmp_path / "x-ray.mrk.json").points[1].tolist() == [30, 40, 0]
+
+
+def test_a_worklist_says_when_a_result_came_from_another_scan(application, panel, flat_model_file, tmp_path):
+    scans = write_phantoms(tmp_path / "scans", [100, 101])
+    sgmarl.detect_batch(scans, tmp_path / "results", flat_model_file)
+    shutil.copy(scans / "patient.101.nii.gz", scans / "patient.100.nii.gz")
+    open_worklist(application, panel, scans, tmp_path / "results")
+    for _ in range(2):
+        assert ("stale" in panel.ui.worklistLabel.text) == panel.ui.caseSelector.currentText.startswith("patient.100")
+        application.press("Shift+J")
 
 
 @pytest.mark.parametrize("trouble", ["changed by someone else", "do not fit the scan's file"])

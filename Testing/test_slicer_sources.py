@@ -135,7 +135,9 @@ def test_every_control_has_a_tooltip_and_none_a_colour_of_its_own():
 def test_what_the_panel_says_can_be_translated():
     assert all(isinstance(call.args[0], ast.Constant) for call in CALLS if ast.unparse(call.func) == "_")
     shown = [
-        call.args[-1] for call in CALLS if call.args and re.search(r"(^say|Error|Display)$", ast.unparse(call.func))
+        call.args[-1]
+        for call in CALLS
+        if call.args and re.search(r"(^say|Error|\.\w+(?<!delay)Display)$", ast.unparse(call.func))
     ]
     shown += [
         node.value for node in NODES if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]).endswith("ext")

@@ -29,6 +29,9 @@ class Choices:
     def add_path(self, key: str, edit: Any) -> None:
         self.add(key, edit, "currentPathChanged(QString)", lambda: edit.currentPath, edit.setCurrentPath)
 
+    def add_text(self, key: str, edit: Any) -> None:
+        self.add(key, edit, "textChanged(QString)", lambda: edit.text, edit.setText)
+
     def add_list(self, key: str, box: Any, offer: Callable[[str], None] | None = None) -> None:
         """By its items' data. `offer` first adds an item that the list may lack."""
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
@@ -106,6 +106,12 @@ class SGMaRLLandmarksLogic(ScriptedLoadableModuleLogic):
         from .point_lists import read_points, write_points
 
         write_points(markupsNode, read_points(markupsNode).accepted(labels))
+
+    def setSpacing(self, volumeNode: Any, spacing: float | Sequence[float]) -> None:
+        """Give a volume its true voxel size in mm: one number, or one for each axis."""
+        from .volumes import set_spacing
+
+        set_spacing(volumeNode, spacing)
 
     def volumeOf(self, node: Any) -> Any:
         """The volume that a result was found in, or None."""

@@ -19,10 +19,10 @@ BONE_COLOUR = (0.93, 0.89, 0.79)
 
 def look_at(point: np.ndarray, reach: float = 0.0) -> None:
     """Centre every view on a point. With a `reach` in mm, they also zoom until that much is in sight."""
-    for view in slicer.util.getNodesByClass("vtkMRMLSliceNode") if reach else ():
-        width, height, depth = view.GetFieldOfView()
+    for plane in slicer.util.getNodesByClass("vtkMRMLSliceNode") if reach else ():
+        width, height, depth = plane.GetFieldOfView()
         zoom = 2 * reach / min(width, height)
-        view.SetFieldOfView(zoom * width, zoom * height, depth)
+        plane.SetFieldOfView(zoom * width, zoom * height, depth)
     slicer.vtkMRMLSliceNode.JumpAllSlices(slicer.mrmlScene, *point, slicer.vtkMRMLSliceNode.CenteredJumpSlice)
     for camera in slicer.util.getNodesByClass("vtkMRMLCameraNode"):
         offset = np.array(camera.GetPosition()) - camera.GetFocalPoint()
@@ -36,7 +36,7 @@ def look_at(point: np.ndarray, reach: float = 0.0) -> None:
 
 
 def show_volume(volume: Any, points: np.ndarray) -> None:
-    """Put the volume in the slice views, and centre all views on the (n, 3) points or, if they are few, on the volume."""
+    """Put the volume in the slice views, and centre all views on the (n, 3) points, or on it if they are few."""
     layers = slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode")
     if any(layer.GetBackgroundVolumeID() != volume.GetID() for layer in layers):
         slicer.util.setSliceViewerLayers(background=volume)

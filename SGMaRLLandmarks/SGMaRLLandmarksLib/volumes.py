@@ -1,7 +1,7 @@
 """A volume node as the engine's image."""
 
 import itertools
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,12 +10,14 @@ import vtk
 from slicer.i18n import tr as _
 from vtk.util.numpy_support import vtk_to_numpy
 
-from sgmarl.errors import ImageError
+from sgmarl.errors import ImageError, SpacingError
 from sgmarl.image import Image, to_grey
 from sgmarl.landmarks import flip_ras_lps
+from sgmarl.spacing import PICTURES, chosen_spacing, is_made_up, is_usual_dpi, no_spacing
 from sgmarl.stack import Stack
 
 RESLICED_AT_ONCE = 1 << 15
+SPACING_SET = "SGMaRL.SpacingSet"
 
 
 def is_warped(volume: Any) -> bool:
@@ -24,12 +26,41 @@ def is_warped(volume: Any) -> bool:
     return parent is not None and not parent.IsTransformToWorldLinear()
 
 
-def read_volume(volume: Any) -> Generator[None, None, Image]:
-    """The volume as it is displayed, in the scene's world frame turned to LPS. Only a warped one is copied."""
+def _sizes(volume: Any) -> np.ndarray:
+    """The spacing in mm, along two axes if it is a single slice."""
     if volume is None or not hasattr(volume, "GetIJKToRASMatrix"):
         raise ImageError(_("Choose a volume to detect landmarks in."))
     if volume.GetImageData() is None or volume.GetImageData().GetPointData().GetScalars() is None:
         raise ImageError(_("The volume {name} has no voxels.").format(name=volume.GetName()))
+    return np.array(volume.GetSpacing()[: 2 if volume.GetImageData().GetDimensions()[2] == 1 else 3])
+
+
+def _check_spacing(volume: Any, sizes: np.ndarray) -> None:
+    """A picture's default spacing gives wrong millimetres, until a person has set or confirmed it."""
+    storage = volume.GetStorageNode()
+    is_picture = storage is not None and (storage.GetFileName() or "").lower().endswith(PICTURES)
+    if volume.GetAttribute(SPACING_SET) or not (
+        is_made_up(sizes) if is_picture else is_usual_dpi(sizes[:2]) and len(sizes) == 2
+    ):
+        return
+    if len(sizes) == 3 and storage.GetNumberOfFileNames() > 1:
+        text = _(
+            "Slicer has stacked {count} numbered pictures into one volume. To load one, tick Single File under Show "
+            "Options in Add Data. If they are slices, set their spacing under Options."
+        )
+        raise SpacingError(text.format(count=volume.GetImageData().GetDimensions()[2]))
+    raise no_spacing(sizes)
+
+
+def set_spacing(volume: Any, spacing: float | Sequence[float]) -> None:
+    sizes = chosen_spacing(_sizes(volume), spacing).tolist()
+    volume.SetSpacing(*sizes, *volume.GetSpacing()[len(sizes) :])
+    volume.SetAttribute(SPACING_SET, "yes")
+
+
+def read_volume(volume: Any) -> Generator[None, None, Image]:
+    """The volume as it is displayed, in the scene's world frame turned to LPS. Only a warped one is copied."""
+    _check_spacing(volume, _sizes(volume))
     voxels = _voxels(volume.GetImageData())
     ijk_to_local, local_to_world = vtk.vtkMatrix4x4(), vtk.vtkMatrix4x4()
     volume.GetIJKToRASMatrix(ijk_to_local)
@@ -49,7 +80,9 @@ def read_volume(volume: Any) -> Generator[None, None, Image]:
 def add_volume(image: Image, name: str) -> Any:
     """A volume node that lies exactly where the engine has the image."""
     voxels = image.voxels.reshape(-1, *image.voxels.shape[-2:])
-    return slicer.util.addVolumeFromArray(voxels, ijk_to_ras(image), name)
+    volume = slicer.util.addVolumeFromArray(voxels, ijk_to_ras(image), name)
+    volume.SetAttribute(SPACING_SET, "yes")
+    return volume
 
 
 def ijk_to_ras(image: Image) -> np.ndarray:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from .api import evaluate, train
     from .batch import detect_batch, segment_batch
     from .checking import check
-    from .files.markups import read_landmarks
+    from .files.landmark_files import read_landmarks
     from .image import Image
     from .landmarks import Detection, Landmarks
     from .model import Model, load_model
@@ -51,7 +51,7 @@ _HOMES = {
     "evaluate": "api",
     "load_model": "model",
     "measure": "anatomy.craniometry",
-    "read_landmarks": "files.markups",
+    "read_landmarks": "files.landmark_files",
     "train": "api",
 }
 

@@ -15,12 +15,14 @@ from .bundled import DEFAULT_MODEL
 from .checkpoint import Checkpoint
 from .errors import OutputError, SGMaRLError
 from .evaluation import Evaluation, evaluate_cases
-from .files.datasets import has_markups, read_cases, read_drawings, read_shapes
+from .files.datasets import Reading, has_landmarks, read_cases, read_drawings, read_shapes
 from .model import Model, load_model
 from .settings import Settings
 from .training import Progress, train_on_cases
 
 if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
     from .overlap import Overlap
 
 
@@ -35,14 +37,13 @@ def train(
     shapes: str | os.PathLike[str] | None = None,
     cardiac: bool = False,
     base: Model | str | os.PathLike[str] | None = None,
-    labels: str | os.PathLike[str] | None = None,
-    unreviewed: bool = False,
     device: str = "auto",
     resume: bool = False,
     overwrite: bool = False,
     progress: Callable[[Progress], None] | None = None,
+    **reading: Unpack[Reading],
 ) -> Model:
-    """Train on a folder in which each image `NAME.*` has its landmarks in `NAME.mrk.json`.
+    """Train on a folder in which each image `NAME.*` has its landmarks in `NAME.mrk.json`, `.fcsv` or `.csv`.
 
     Args:
         output: Where to save the model. `OUTPUT.checkpoint` is kept beside it until the run has finished.
@@ -50,12 +51,11 @@ def train(
         shapes: A folder of landmark files for the shape model to learn from, in place of the cases' own.
         cardiac: Train a 2D model on the slices of label maps `NAME_seg.*`, so that it can segment.
         base: A model to fine-tune, in place of starting from nothing.
-        labels: Where the landmark files or label maps are, if not beside the images.
-        unreviewed: Also learn from our own predictions that nobody has accepted or corrected.
         minutes, steps: The budget, one or the other. Only a number of steps gives a repeatable model.
         resume: Go on from the checkpoint, with the budget and the seed that the run began with.
         overwrite: Replace a model or a checkpoint that is already at `output`.
         progress: Called about once a second. If it raises `Cancelled`, a checkpoint is written first.
+        reading: `labels`, `unreviewed`, `spacing` and `frame`, as `Reading` has them.
     """
     started = time.monotonic()
     if minutes is not None and steps is not None:
@@ -76,13 +76,14 @@ def train(
     if checkpoint_path and checkpoint_path.exists() and not (overwrite or resume):
         raise OutputError(f"{checkpoint_path} holds an unfinished run. Resume it, or ask to overwrite it.")
 
-    library = None if shapes is None else read_shapes(shapes, unreviewed)
     if settings.contours:
         from .anatomy.heart_cases import heart_cases
 
-        cases = heart_cases(read_drawings(folder, labels, unreviewed), with_absences=settings.preset == "fast")
+        cases = heart_cases(read_drawings(folder, **reading), with_absences=settings.preset == "fast")
     else:
-        cases = read_cases(folder, labels, unreviewed)
+        cases = read_cases(folder, start.labels if start else (), **reading)
+    labels = list(dict.fromkeys(label for case in cases for label in case.landmarks.labels))
+    library = None if shapes is None else read_shapes(shapes, labels, **reading)
     model = train_on_cases(
         cases, settings, device, checkpoint_path, resumed, progress, library=library, started=started, base=start
     )
@@ -110,8 +111,7 @@ def evaluate(
     *,
     device: str = "auto",
     within: Sequence[float] | None = None,
-    labels: str | os.PathLike[str] | None = None,
-    unreviewed: bool = False,
+    **reading: Unpack[Reading],
 ) -> Evaluation | Overlap:
     """Detect in every labelled scan of a folder, and compare with its landmarks.
 
@@ -120,11 +120,11 @@ def evaluate(
     Args:
         within: Distances in mm for the success rates. By default 2, 2.5, 3 and 4, times the power of ten that
             suits the anatomy's size.
-        labels, unreviewed: As for `train`.
+        reading: As for `train`.
     """
     model = model if isinstance(model, Model) else load_model(model, device)
-    if model.is_cardiac and not has_markups(labels or folder):
+    if model.is_cardiac and not has_landmarks(folder, **reading):
         from .overlap import evaluate_drawings, segmenter
 
-        return evaluate_drawings(segmenter(model), read_drawings(folder, labels, unreviewed))
-    return evaluate_cases(model, read_cases(folder, labels, unreviewed), within)
+        return evaluate_drawings(segmenter(model), read_drawings(folder, **reading))
+    return evaluate_cases(model, read_cases(folder, model.labels, **reading), within)

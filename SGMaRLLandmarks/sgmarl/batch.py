@@ -2,27 +2,27 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from pathlib import Path
 from typing import TypeAlias
 
-import numpy as np
-
 from .bundled import DEFAULT_MODEL
 from .errors import Cancelled, ImageError, LandmarkFileError, OutputError, SGMaRLError
-from .files import label_maps
-from .files.images import ScanFile, find_scans, read_image
+from .files import label_maps, point_tables
+from .files.images import ScanFile, find_scans, identity, read_image, with_suffixes
 from .files.markups import SUFFIX, find_markups, read_markups
+from .files.record import Record, scan_checksum
 from .files.tables import LANDMARK_COLUMNS, landmark_rows, write_table
 from .image import Image
 from .landmarks import Detection
 from .model import Model, load_model
 from .segmentation import Segmentation
+from .spacing import Spacing
 
 TABLE = "landmarks.csv"
 Inputs: TypeAlias = "str | os.PathLike[str] | Iterable[str | os.PathLike[str]]"
@@ -51,6 +51,7 @@ def detect_batch(
     device: str = "auto",
     correction: bool = True,
     overwrite: bool = False,
+    spacing: Spacing = None,
     progress: Callable[[Outcome], None] | None = None,
 ) -> list[Outcome]:
     """Detect in files, DICOM folders and folders of either.
@@ -67,7 +68,7 @@ def detect_batch(
                     f"{folder / TABLE} is someone else's table. Choose another folder, or ask to overwrite it."
                 )
     model = model if isinstance(model, Model) else load_model(model, device)
-    job = _Job(model.detect, SUFFIX, lambda path: read_markups(path)[1], model.checksum, correction, overwrite)
+    job = _Job(model.detect, SUFFIX, lambda path: read_markups(path)[1], model.checksum, correction, overwrite, spacing)
     outcomes = job.run(scans, folder, progress)
     if any(outcome.result for outcome in outcomes):
         stale = {
@@ -87,21 +88,34 @@ def segment_batch(
     device: str = "auto",
     correction: bool = True,
     overwrite: bool = False,
+    spacing: Spacing = None,
     progress: Callable[[Outcome], None] | None = None,
 ) -> list[Outcome]:
     """Like `detect_batch`, but with a cardiac model, and writes the label maps `OUTPUT/NAME_seg.nii.gz`."""
     scans = _find(inputs)
     model = model if isinstance(model, Model) else load_model(model, device)
     model.require_cardiac()
-    job = _Job(model.segment, label_maps.SUFFIX, label_maps.recorded_source, model.checksum, correction, overwrite)
+    job = _Job(model.segment, label_maps.SUFFIX, label_maps.read_record, model.checksum, correction, overwrite, spacing)
     return job.run(scans, Path(output), progress)
 
 
 def _find(inputs: Inputs) -> list[ScanFile]:
+    """Each scan once. Namesakes from different inputs are told apart by as much of their folders as it takes."""
     roots = [Path(inputs)] if isinstance(inputs, str | os.PathLike) else [Path(root) for root in inputs]
-    scans = list({scan.path.resolve(): scan for root in roots for scan in find_scans(root)}.values())
-    if not scans:
+    unique: dict[Path, ScanFile] = {}
+    for scan in (scan for root in roots for scan in find_scans(root)):
+        unique.setdefault(identity(scan.path), scan)
+    if not unique:
         raise ImageError(f"There is no scan in {', '.join(map(str, roots)) or 'an empty list'}.")
+    scans, namesakes = with_suffixes(list(unique.values())), defaultdict(list)
+    for index, scan in enumerate(scans):
+        namesakes[str(scan.name).casefold()].append(index)
+    for indices in (indices for indices in namesakes.values() if len(indices) > 1):
+        paths = [Path(os.path.realpath(scans[index].path)) for index in indices]
+        homes = [path.parts[1 : -len(scans[index].name.parts)] for index, path in zip(indices, paths, strict=True)]
+        shared = len(list(takewhile(lambda parts: len(set(parts)) == 1, zip(*homes, strict=False))))
+        for index, home in zip(indices, homes, strict=True):
+            scans[index] = scans[index]._replace(name=Path(*home[shared:], scans[index].name))
     return scans
 
 
@@ -110,16 +124,17 @@ class _Job:
     """What to do with each scan.
 
     Attributes:
-        recorded: The checksums, or their first digits, that a result's file holds. Empty if someone has edited it.
+        record: Reads what a result's file says of itself.
         model: The model's checksum.
     """
 
     work: Callable[[Image, bool], Detection | Segmentation]
     suffix: str
-    recorded: Callable[[Path], dict[str, str]]
+    record: Callable[[Path], Record]
     model: str
     correction: bool
     overwrite: bool
+    spacing: Spacing
 
     def run(self, scans: list[ScanFile], folder: Path, progress: Callable[[Outcome], None] | None) -> list[Outcome]:
         counts = Counter(str(scan.name).casefold() for scan in scans)
@@ -133,6 +148,8 @@ class _Job:
                 outcome = self._run_one(scan.path, folder / f"{scan.name}{self.suffix}")
             except SGMaRLError as error:
                 outcome = Outcome(scan.path, None, str(error))
+            except Exception as error:
+                outcome = Outcome(scan.path, None, f"{scan.path}: {type(error).__name__}: {error}")
             outcomes.append(replace(outcome, number=len(outcomes) + 1, total=len(scans)))
             try:
                 if progress:
@@ -142,18 +159,19 @@ class _Job:
         return outcomes
 
     def _run_one(self, scan: Path, result: Path) -> Outcome:
-        image = read_image(scan)
-        source = {"model": self.model, "scan": _checksum(image), "correction": "on" if self.correction else "off"}
+        image = read_image(scan, self.spacing)
+        source = {"model": self.model, "scan": scan_checksum(image), "correction": "on" if self.correction else "off"}
         if result.exists() and not self.overwrite:
-            recorded = self.recorded(result)
-            if not recorded:
-                return Outcome(scan, result, f"{scan}: kept {result}, which someone made or edited")
-            changed = [key for key in source if not source[key].startswith(recorded.get(key) or "-")]
-            if changed:
+            record = self.record(result)
+            if changed := record.differences(source):
                 raise OutputError(
                     f"{result} is stale: it came from another {' and '.join(changed)}. Ask to overwrite it."
                 )
-            return Outcome(scan, result, f"{scan}: already done")
+            return Outcome(scan, result, f"{scan}: {'already done' if record.untouched else _kept(result)}")
+        # A result beside a person's table would be read in its place.
+        for table in (Path(str(result)[: -len(SUFFIX)] + suffix) for suffix in point_tables.SUFFIXES):
+            if self.suffix == SUFFIX and not self.overwrite and table.name != TABLE and table.exists():
+                return Outcome(scan, table, f"{scan}: {_kept(table)}")
         try:
             found = replace(self.work(image, self.correction), source=source)
         except ImageError as error:
@@ -162,16 +180,13 @@ class _Job:
         return Outcome(scan, result, f"{scan}: {found.summary()}")
 
 
+def _kept(result: Path) -> str:
+    return f"kept {result}, which someone made or edited"
+
+
 def _rows(folder: Path, stale: set[Path]) -> Iterator[list[str]]:
     """Earlier runs' results too, so that adding scans to a folder loses no rows."""
     for file in find_markups(folder):
         if file not in stale:
             with suppress(LandmarkFileError):
                 yield from landmark_rows(file.relative_to(folder).as_posix()[: -len(SUFFIX)], file)
-
-
-def _checksum(image: Image) -> str:
-    digest = hashlib.sha256()
-    for array in (image.size, image.axes, image.origin, image.voxels):
-        digest.update(np.ascontiguousarray(array).data)
-    return digest.hexdigest()

@@ -8,15 +8,20 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 
 from .errors import SGMaRLError, some
-from .files.datasets import read_cases, read_drawings
+from .files.datasets import Reading, read_cases, read_drawings
 from .geometry import Pose, fit_pose
 from .landmarks import Case
 from .messages import listening
+from .training_set import unusable
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 # An outlier is this many times as far from the median shape as that landmark usually is.
 OUTLIER = 4.5
@@ -53,22 +58,16 @@ class Report:
         return "\n".join(lines)
 
 
-def check(
-    folder: str | os.PathLike[str],
-    *,
-    labels: str | os.PathLike[str] | None = None,
-    unreviewed: bool = False,
-    cardiac: bool = False,
-) -> Report:
+def check(folder: str | os.PathLike[str], *, cardiac: bool = False, **reading: Unpack[Reading]) -> Report:
     """Read a folder as `train` would with these options, and compare its cases' shapes."""
     notes: list[str] = []
     with listening(notes.append, logging.WARNING):
         if cardiac:
             from .anatomy.heart_cases import heart_cases
 
-            cases = heart_cases(read_drawings(folder, labels, unreviewed), with_absences=False)
+            cases = heart_cases(read_drawings(folder, **reading), with_absences=False)
         else:
-            cases = read_cases(folder, labels, unreviewed)
+            cases = read_cases(folder, **reading)
     names = list(dict.fromkeys(label for case in cases for label in case.landmarks.labels))
     usable, shapes, faults, counts = list[Case](), list[np.ndarray](), [], Counter[str]()
     for case in cases:
@@ -79,8 +78,8 @@ def check(
             faults.append(str(error))
             continue
         inside = np.array(names)[image.contains(points)].tolist()
-        if not inside:
-            notes.append(f"{case.name} has no placed landmark inside its image.")
+        if reason := unusable(image, points):
+            notes.append(f"Left out, {reason}: {case.name}.")
         elif shapes and image.dims != shapes[0].shape[1]:
             faults.append(f"{case.name} is {image.dims}D, and {usable[0].name} is {shapes[0].shape[1]}D.")
         else:

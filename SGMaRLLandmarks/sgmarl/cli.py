@@ -31,6 +31,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("sgmarl").setLevel(logging.INFO)
     try:
+        if getattr(options, "spacing", None) is not None:
+            from .spacing import parse_spacing
+
+            options.spacing = parse_spacing(options.spacing)
         status = int(options.run(options))
         sys.stdout.flush()
         return status
@@ -58,6 +62,11 @@ def _parser() -> argparse.ArgumentParser:
     model = argparse.ArgumentParser(add_help=False)
     model.add_argument("--model", default=DEFAULT_MODEL, metavar="NAME_OR_FILE", help=f"default: {DEFAULT_MODEL}")
 
+    spacing = argparse.ArgumentParser(add_help=False)
+    spacing.add_argument("--spacing", metavar="MM", help="the voxels' size, in place of the files': 0.2 or 0.4x0.4x3")
+    frame = argparse.ArgumentParser(add_help=False)
+    frame.add_argument("--frame", type=str.upper, choices=("RAS", "LPS"), help="of tables with columns x, y, z")
+
     def command(run: Callable[[argparse.Namespace], int], *parents: argparse.ArgumentParser) -> argparse.ArgumentParser:
         child = commands.add_parser(run.__name__[1:], help=run.__doc__, description=run.__doc__, parents=parents)
         child.set_defaults(run=run)
@@ -67,7 +76,7 @@ def _parser() -> argparse.ArgumentParser:
     demo.add_argument("-o", "--output", type=Path, default=Path("demo"), metavar="DIR", help="default: demo")
     demo.add_argument("--model", choices=list(bundled_models()), default=DEFAULT_MODEL, help="default: %(default)s")
 
-    batch = argparse.ArgumentParser(add_help=False)
+    batch = argparse.ArgumentParser(add_help=False, parents=[spacing])
     batch.add_argument(
         "inputs", nargs="+", type=Path, metavar="INPUT", help="image files, DICOM folders, or folders of either"
     )
@@ -77,8 +86,10 @@ def _parser() -> argparse.ArgumentParser:
     command(_detect, batch, model, device)
     command(_segment, batch, device).add_argument("--model", required=True, metavar="FILE", help="from train --cardiac")
 
-    cases = argparse.ArgumentParser(add_help=False)
-    cases.add_argument("folder", type=Path, metavar="FOLDER", help="images NAME.*, each with its NAME.mrk.json")
+    cases = argparse.ArgumentParser(add_help=False, parents=[spacing, frame])
+    cases.add_argument(
+        "folder", type=Path, metavar="FOLDER", help="images NAME.*, each with its NAME.mrk.json, .fcsv or .csv"
+    )
     cases.add_argument("--labels", type=Path, metavar="DIR", help="where the labels are, if not beside the images")
     cases.add_argument("--unreviewed", action="store_true", help="take predictions that nobody has reviewed for labels")
     command(_check, cases).add_argument("--cardiac", action="store_true", help="check the label maps NAME_seg.nii.gz")
@@ -100,8 +111,8 @@ def _parser() -> argparse.ArgumentParser:
     evaluate.add_argument("--within", type=float, nargs="+", metavar="MM", help="distances for the success rates")
     evaluate.add_argument("--json", action="store_true", help="print JSON, with each case's errors too")
 
-    measure = command(_measure)
-    measure.add_argument("inputs", nargs="+", type=Path, metavar="LANDMARKS", help="markups files, or folders of them")
+    measure = command(_measure, frame)
+    measure.add_argument("inputs", nargs="+", type=Path, metavar="LANDMARKS", help="landmark files, or folders of them")
     measure.add_argument("-o", "--output", type=Path, metavar="TABLE.csv", help="also write a new table")
     measure.add_argument("--json", action="store_true", help="print JSON, with the planes and the Frankfort transform")
 
@@ -146,6 +157,7 @@ def _run_batch(batch: Callable[..., list[Outcome]], options: argparse.Namespace)
         device=options.device,
         correction=not options.no_correction,
         overwrite=options.overwrite,
+        spacing=options.spacing,
         progress=show,
     )
     return 0 if all(outcome.result for outcome in outcomes) else 1
@@ -199,14 +211,14 @@ def _evaluate(options: argparse.Namespace) -> int:
 def _measure(options: argparse.Namespace) -> int:
     """Craniometric distances and angles from head-ct landmarks."""
     from .anatomy.craniometry import measure, write_measurements
-    from .files.markups import find_markups
+    from .files.landmark_files import find_landmark_files
 
     if options.output and options.output.exists():
         raise OutputError(f"{options.output} exists. Choose another name.")
     results, status = {}, 0
-    for path in (path for root in options.inputs for path in find_markups(root) or [root]):
+    for path in (path for root in options.inputs for path in find_landmark_files(root) or [root]):
         try:
-            results[str(path)] = measure(path)
+            results[str(path)] = measure(path, options.frame)
         except SGMaRLError as error:
             print(f"sgmarl: {error}", file=sys.stderr)
             status = 1

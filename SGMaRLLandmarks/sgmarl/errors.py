@@ -20,6 +20,10 @@ class AnatomyNotFoundError(ImageError):
     """The scan does not show what the model was trained on."""
 
 
+class SpacingError(ImageError):
+    """The size of a scan's voxels is not known."""
+
+
 class LandmarkFileError(SGMaRLError):
     """A landmark file cannot be read."""
 

@@ -18,12 +18,14 @@ class Image:
         axes: (dims, dims). Column n is one step along index n of (i, j, k), in LPS mm.
         origin: (dims,) centre of the first voxel, in LPS mm.
         height: S coordinate of a 2D image's plane, in mm.
+        coverage: Flags of what was scanned, on a coarser grid, if that is not every voxel.
     """
 
     voxels: np.ndarray
     axes: np.ndarray
     origin: np.ndarray
     height: float = 0.0
+    coverage: Image | None = None
 
     def __post_init__(self) -> None:
         if self.dims not in (2, 3) or min(self.voxels.shape) < 2:
@@ -65,16 +67,20 @@ class Image:
         return indices @ self.axes.T + self.origin
 
     def contains(self, points: np.ndarray) -> np.ndarray:
-        """Which of the (..., dims) points lie in a voxel. False for NaN."""
+        """Which of the (..., dims) points lie in a voxel that was scanned. False for NaN."""
         indices = self.to_index(points)
-        return ((indices >= -0.5) & (indices <= self.size - 0.5)).all(-1)
+        inside = ((indices >= -0.5) & (indices <= self.size - 0.5)).all(-1)
+        if self.coverage is None:
+            return inside
+        nearest = np.nan_to_num(self.coverage.to_index(points)).round().clip(0, self.coverage.size - 1).astype(int)
+        return inside & self.coverage.voxels[tuple(np.moveaxis(nearest, -1, 0)[::-1])]
 
     def crop(self, start: np.ndarray, stop: np.ndarray) -> Image:
         """The voxels from (i, j, k) `start` up to but without `stop`, still in place. Shares memory."""
         start = np.clip(start, 0, self.size - 2).astype(int)
         stop = np.clip(stop, start + 2, self.size).astype(int)
         window = tuple(slice(a, b) for a, b in zip(start[::-1], stop[::-1], strict=True))
-        return Image(self.voxels[window], self.axes, self.to_world(start), self.height)
+        return Image(self.voxels[window], self.axes, self.to_world(start), self.height, self.coverage)
 
     def cut_off(self, points: np.ndarray, share: float, side: int) -> Image:
         """Crop one side so that about `share` of the (n, dims) points end up outside.

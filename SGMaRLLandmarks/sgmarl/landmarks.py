@@ -114,9 +114,12 @@ class Case:
     def points_on(self, image: Image, labels: Sequence[str]) -> np.ndarray:
         """(len(labels), dims) points, unless they are plainly in another frame than this image."""
         own = self.landmarks.points[:, : image.dims]
-        if not image.contains(own).any() and image.contains(flip_ras_lps(own)).any():
+        inside, flipped = (int(image.contains(points).sum()) for points in (own, flip_ras_lps(own)))
+        # A cut scan's labels may well reach beyond it, but mirroring them would not bring nearly all of them in.
+        if (flipped and not inside) or (flipped >= 0.9 * self.landmarks.placed.sum() and flipped >= 2 * inside + 2):
+            share = f"only {inside}" if inside else "none"
             raise DatasetError(
-                f"{self.name}: none of the landmarks lies inside the image. They would if they were RAS, not LPS."
+                f"{self.name}: {share} of the landmarks lies inside the image. They would if they were RAS, not LPS."
             )
         return self.landmarks.points_of(labels)[:, : image.dims]
 

@@ -23,11 +23,13 @@ from .errors import AnatomyNotFoundError, ImageError, ModelFileError, SGMaRLErro
 from .image import Image
 from .landmarks import FOUND, UNCERTAIN, Detection
 from .networks import Networks
+from .padding import without_padding
 from .pins import Pinned, Pins
 from .population import Population
 from .search import Mode, doubts, finish, modes_of, search
 from .segmentation import Segmentation
 from .settings import COARSE, FINE, MIDDLE, Architecture
+from .spacing import ADVICE, Spacing
 from .stack import Stack
 from .stack_search import StackSearch, join_slices
 from .tensor_file import checksum, read_tensor_file, write_tensor_file
@@ -81,24 +83,27 @@ class Model:
     def is_cardiac(self) -> bool:
         return self.dims == 2 and heart.is_cardiac(self.labels)
 
-    def detect(self, scan: Scan, correction: bool | Mode = True, pinned: Pinned = None) -> Detection:
+    def detect(
+        self, scan: Scan, correction: bool | Mode = True, pinned: Pinned = None, spacing: Spacing = None
+    ) -> Detection:
         """Find the landmarks in a file, a DICOM folder or an image. A 2D model finds them in each slice of a stack.
 
         Args:
             correction: False leaves the agents' points as they are. "least-squares" corrects without the network.
             pinned: Points that a person has placed, in LPS mm, by label or as `Landmarks`, of which only the reviewed
                 count. They do not move, and the shape model draws on them for the others.
+            spacing: The voxels' size in mm, in place of the scan's own: one number, or one for each axis.
 
         Raises:
             ImageError: The scan cannot be read, is 2D for a 3D model, or does not show the model's anatomy.
         """
-        return finish(self.search(scan, correction, pinned))
+        return finish(self.search(scan, correction, pinned, spacing))
 
     def search(
-        self, scan: Scan, correction: bool | Mode = True, pinned: Pinned = None
+        self, scan: Scan, correction: bool | Mode = True, pinned: Pinned = None, spacing: Spacing = None
     ) -> Generator[Step, None, Detection]:
         """`detect`, one short step at a time. The detection is the generator's return value."""
-        image, mode = self._checked(scan, correction)
+        image, mode = self._checked(scan, correction, spacing)
         pins = Pins(pinned, self.labels, self.dims, image)
         if image.dims > self.dims:
             return pins.keep(join_slices(Stack(image), (yield from self._search_slices(image, mode, pins))))
@@ -107,14 +112,16 @@ class Model:
             raise self._refusal(image)
         return pins.keep(found)
 
-    def segment(self, scan: Scan, correction: bool | Mode = True) -> Segmentation:
+    def segment(self, scan: Scan, correction: bool | Mode = True, spacing: Spacing = None) -> Segmentation:
         """Draw the RV, the myocardium and the LV in a short-axis stack or slice. It takes a cardiac model."""
-        return finish(self.search_contours(scan, correction))
+        return finish(self.search_contours(scan, correction, spacing))
 
-    def search_contours(self, scan: Scan, correction: bool | Mode = True) -> Generator[Step, None, Segmentation]:
+    def search_contours(
+        self, scan: Scan, correction: bool | Mode = True, spacing: Spacing = None
+    ) -> Generator[Step, None, Segmentation]:
         """`segment`, one short step at a time."""
         self.require_cardiac()
-        image, mode = self._checked(scan, correction)
+        image, mode = self._checked(scan, correction, spacing)
         slices = yield from self._search_slices(image, mode, Pins(None, self.labels, self.dims, image))
         return Segmentation.draw(image, slices, {"model": self.checksum})
 
@@ -122,15 +129,15 @@ class Model:
         if not self.is_cardiac:
             raise SGMaRLError("This model finds landmarks only. To segment, train one on cardiac label maps.")
 
-    def _checked(self, scan: Scan, correction: bool | Mode) -> tuple[Image, Mode]:
+    def _checked(self, scan: Scan, correction: bool | Mode, spacing: Spacing) -> tuple[Image, Mode]:
         modes = modes_of(self.networks)
         mode: Mode = correction if isinstance(correction, str) else modes[0] if correction else "off"
         if mode not in modes:
             raise SGMaRLError(f"There is no correction {mode!r}. Choose one of {', '.join(modes)}.")
-        if not isinstance(scan, Image):
+        if not isinstance(scan, Image) or spacing is not None:
             from .files.images import as_image
 
-            scan = as_image(scan)
+            scan = as_image(scan, spacing)
         if scan.dims < self.dims:
             raise ImageError(f"This is a {scan.dims}D image, and the model was trained on {self.dims}D images.")
         return scan, mode
@@ -151,7 +158,7 @@ class Model:
             guess, start: As `search` takes them. Without a `start`, every one of `ATTEMPTS` is made.
         """
         calibration, walks = self.calibrations[mode], self.networks.architecture.walkers
-        held, warning = pins.on(image), ""
+        held, warning, image = pins.on(image), "", without_padding(image)
         pinned = np.isfinite(held).all(1)
         for attempt in ATTEMPTS[: 1 if walks else None] if start is None else [(1, start)]:
             try:
@@ -188,12 +195,12 @@ class Model:
 
     def _refusal(self, image: Image) -> AnatomyNotFoundError:
         anatomy = self.about.get("anatomy", "this model's anatomy")
-        extent = " x ".join(f"{length:.3g}" for length in image.size * image.spacing)
+        extent, spacing = (" x ".join(f"{n:.3g}" for n in row) for row in (image.size * image.spacing, image.spacing))
         where = "This is a 3D image, and the model was trained on 2D images. No slice shows"
         return AnatomyNotFoundError(
             f"{where if image.dims > self.dims else 'The scan does not show'} {anatomy}, or too little of it. The scan "
-            f"measures {extent} mm and the anatomy about {self.networks.shape.extent:.3g} mm: check the model and the "
-            "voxel spacing."
+            f"measures {extent} mm and the anatomy about {self.networks.shape.extent:.3g} mm: check the model, and the "
+            f"voxel spacing of {spacing} mm. {ADVICE}"
         )
 
     def save(self, path: str | os.PathLike[str]) -> None:

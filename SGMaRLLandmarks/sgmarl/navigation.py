@@ -137,6 +137,8 @@ class Walkers(Navigation):
             return actions
 
         for scale in LEVELS[level:]:
+            if scale == FINE:
+                self.scout.focus(self.points)
             images, step = self.scout.levels[scale], architecture.steps[scale]
             starts = self.points - self.scout.overshoot(self.points)
             self.points = starts.clone()

@@ -52,7 +52,8 @@ class Population:
         size, misfit = compare_with_mean(shape, estimate.points, seen)
         if not self.smallest <= size <= self.largest:
             return (
-                f"The anatomy is {size:.0%} of the average size, outside the range of {self.name}. Check every point."
+                f"The anatomy is {size:.0%} of the average size, outside the range of {self.name}. "
+                "Check the scan's spacing, and every point."
             )
         if misfit > self.misfit:
             return f"The anatomy's shape is outside the range of {self.name}. Check every point."

@@ -2,28 +2,55 @@
 
 from __future__ import annotations
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from .deepmaq.environment import bright_places
 from .deepmaq.patches import Level, field_of_view
-from .deepmaq.pyramid import build_pyramid
+from .deepmaq.pyramid import build_pyramid, intensity_window, shrink, shrinkage
 from .deepmaq.view import View
 from .deepmaq.votes import Votes
 from .device import repeatable
 from .image import Image
 from .networks import Networks
-from .settings import COARSE, FINE, LEVELS
+from .settings import COARSE, FINE, LEVELS, MIDDLE
+
+MOST_FINE_VOXELS = 1 << 24
 
 
 class Scout:
     """Answers, for any place and orientation in a scan, where the landmarks seem to be from there."""
 
     def __init__(self, networks: Networks, image: Image) -> None:
-        self.networks, self.device = networks, networks.device
-        self.pyramid = build_pyramid(image, networks.architecture.steps, networks.architecture.keep_dark)
+        self.networks, self.device, self.image = networks, networks.device, image
+        architecture = networks.architecture
+        # Where the fine scale would take too much memory, `focus` makes just the part of it that is needed.
+        self.is_large = np.prod(image.size / shrinkage(image, architecture.steps[FINE])) > MOST_FINE_VOXELS
+        self.focused: tuple[np.ndarray, np.ndarray] | None = None
+        self.pyramid = build_pyramid(
+            image, architecture.steps[: FINE if self.is_large else None], architecture.keep_dark
+        )
         self.levels = [Level([level], [field_of_view(image)], self.device) for level in self.pyramid]
-        self.views = [View(self.levels, level, networks.architecture, self.device) for level in LEVELS]
+        self.views = [View(self.levels, level, architecture, self.device) for level in LEVELS[: len(self.levels)]]
+
+    def focus(self, points: Tensor) -> None:
+        """Make sure that the fine scale reaches a good way around these (n, dims) points in LPS mm."""
+        if not self.is_large:
+            return
+        image, architecture = self.image, self.networks.architecture
+        indices = image.to_index((points - self.overshoot(points)).cpu().numpy())
+        reach = architecture.patch * architecture.steps[FINE] / image.spacing
+        low, high = (np.clip(edge, 0, image.size) for edge in (indices.min(0) - reach, indices.max(0) + reach + 1))
+        if self.focused is None or (low < self.focused[0]).any() or (high > self.focused[1]).any():
+            self.focused = low - reach, high + reach
+            fine = shrink(
+                image.crop(*self.focused),
+                architecture.steps[FINE],
+                intensity_window(image.voxels, architecture.keep_dark),
+            )
+            self.levels[FINE:] = [Level([fine], [field_of_view(image)], self.device)]
+            self.views[FINE:] = [View(self.levels, FINE, architecture, self.device)]
 
     def places(self, count: int) -> Tensor:
         """(count, dims) positions worth a first look, in LPS mm."""
@@ -32,11 +59,13 @@ class Scout:
     def overshoot(self, points: Tensor) -> Tensor:
         """Millimetres by which (..., dims) points lie beyond the scan's edge. Exactly 0 inside."""
         first = torch.zeros(1, dtype=torch.long, device=self.device)
-        return self.levels[FINE].overshoot(first, points.reshape(1, -1, points.shape[-1])).view(points.shape)
+        return self.levels[MIDDLE].overshoot(first, points.reshape(1, -1, points.shape[-1])).view(points.shape)
 
     def look(self, level: int, centres: Tensor, frames: Tensor) -> Votes:
         """Vote from (n, dims) centres in LPS mm, facing as the ([n,] dims, dims) `patch_frame`s say."""
         architecture = self.networks.architecture
+        if level == FINE:
+            self.focus(centres)
         frames = frames.expand(len(centres), -1, -1) * architecture.steps[level]
         scans = torch.zeros(len(centres), dtype=torch.long, device=self.device)
         with repeatable():

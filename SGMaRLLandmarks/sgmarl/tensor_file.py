@@ -16,6 +16,7 @@ from .files.atomic import write_atomically
 
 FORMAT = 2
 KEY = "sgmarl"
+MAX_BYTES = 8 << 30
 
 
 def checksum(header: dict[str, Any], tensors: dict[str, Tensor]) -> str:
@@ -35,6 +36,8 @@ def write_tensor_file(path: Path, kind: str, header: dict[str, Any], tensors: di
 def read_tensor_file(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, Tensor]]:
     """The header and the tensors of a file that `write_tensor_file` wrote as this `kind`."""
     try:
+        if path.stat().st_size > MAX_BYTES:
+            raise ModelFileError(f"{path} is over the limit of {MAX_BYTES >> 30} GB for a {kind}.")
         with safetensors.safe_open(path, "pt") as file:
             if KEY not in (file.metadata() or {}):
                 raise ModelFileError(f"{path} is a safetensors file, but not an SGMaRL {kind}.")

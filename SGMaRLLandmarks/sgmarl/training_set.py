@@ -12,7 +12,7 @@ import numpy as np
 from .deepmaq.pyramid import intensity_window
 from .errors import DatasetError, ImageError, some
 from .image import Image
-from .landmarks import Case, Landmarks
+from .landmarks import Case, Landmarks, flip_ras_lps
 from .settings import MAX_LANDMARKS, Settings
 
 logger = logging.getLogger(__name__)
@@ -20,6 +20,27 @@ logger = logging.getLogger(__name__)
 CALIBRATION_POINTS = 250
 CALIBRATION_SUBJECTS = 3
 MAX_VALIDATION = 20
+# Points look mirrored if there are so many, and the image varies this many times as much around their mirror images.
+FEWEST_TO_JUDGE, CLEARLY = 8, 2.0
+
+
+def unusable(image: Image, points: np.ndarray) -> str:
+    """Why a case with these (landmarks, dims) points in LPS mm would teach nothing true, or "".
+
+    In a scan that is centred on the origin, RAS points that are taken for LPS stay inside. But they miss its edges.
+    """
+    if not image.contains(points).any():
+        return "for want of a placed landmark inside the image"
+    both = points[image.contains(points) & image.contains(flip_ras_lps(points))]
+    if len(both) >= FEWEST_TO_JUDGE and _contrast(image, flip_ras_lps(both)) > CLEARLY * _contrast(image, both):
+        return "because the landmarks lie on nothing, and would lie on the anatomy if they were RAS, not LPS"
+    return ""
+
+
+def _contrast(image: Image, points: np.ndarray) -> float:
+    reach = np.maximum(0.015 * np.ptp(points, axis=0).max() / image.spacing, 1)
+    parts = (image.crop(index - reach, index + reach + 1).voxels for index in image.to_index(points).round())
+    return float(np.median([np.nan_to_num(part.astype(float).std()) for part in parts]))
 
 
 class TrainingSet:
@@ -51,14 +72,14 @@ class TrainingSet:
         digest = hashlib.sha256(repr(self.labels).encode())
         self.cases: list[Case] = []
         rows: list[np.ndarray] = []
-        lengths, inside, useless = [], [], []
+        lengths, inside, useless = [], [], defaultdict(list)
         for case in cases:
             image = case.load()
             if rows and image.dims != rows[0].shape[1]:
                 raise DatasetError(f"{case.name} is {image.dims}D, and {self.cases[0].name} is {rows[0].shape[1]}D.")
             points = case.points_on(image, self.labels)
-            if not image.contains(points).any():
-                useless.append(case.name)
+            if reason := unusable(image, points):
+                useless[reason].append(case.name)
                 continue
             try:
                 intensity_window(image.voxels)
@@ -70,8 +91,8 @@ class TrainingSet:
             inside.append(image.contains(points))
             for array in (points, image.axes, image.origin, image.voxels):
                 digest.update(np.ascontiguousarray(array).data)
-        if useless:
-            logger.warning("Left out, for want of a placed landmark inside the image: %s.", some(useless))
+        for reason, names in useless.items():
+            logger.warning("Left out, %s: %s.", reason, some(names))
         if len(self.cases) < 2:
             raise DatasetError(
                 f"Training needs at least 2 usable cases, one to calibrate the radii, and there is {len(self.cases)}."

@@ -12,9 +12,11 @@ from pathlib import Path
 
 from .errors import DatasetError, LandmarkFileError, OutputError, some
 from .files.atomic import write_atomically
-from .files.datasets import markups_names
 from .files.images import find_scans
+from .files.landmark_files import find_landmark_files, read_point_list
 from .files.markups import SUFFIX, read_markups, write_review
+from .files.record import Record, scan_checksum
+from .image import Image
 from .landmarks import FOUND
 from .review import PointList
 
@@ -37,6 +39,8 @@ class Entry:
     """One case.
 
     Attributes:
+        file: Its `.mrk.json`, which need not exist yet.
+        table: A landmark file of another format, which is read for as long as there is no `.mrk.json`.
         points: As its file last had them, or None if that cannot be read.
         saved: The file's bytes then, or None if there was no file.
     """
@@ -44,6 +48,7 @@ class Entry:
     name: str
     scan: Path
     file: Path
+    table: Path | None = None
     points: PointList | None = None
     saved: bytes | None = None
 
@@ -90,11 +95,15 @@ class Worklist:
         with suppress(OSError, ValueError, KeyError, TypeError):
             bookmark = json.loads((self.folder / BOOKMARK).read_bytes())
             current, self.names = bookmark["case"], self.names or dict(bookmark["names"])
-        files = {name.casefold(): file for file, name in markups_names(self.folder).items()}
+        files = {name.casefold(): file for file, name in find_landmark_files(self.folder, counts).items()}
         self.entries = []
         for scan in found:
             name = scan.name.as_posix()
-            self.entries.append(Entry(name, scan.path, files.get(name.casefold(), self.folder / f"{name}{SUFFIX}")))
+            own, other = self.folder / f"{name}{SUFFIX}", files.get(name.casefold())
+            is_markups = other is not None and other.suffix.lower() == ".json"
+            self.entries.append(
+                Entry(name, scan.path, other) if other and is_markups else Entry(name, scan.path, own, other)
+            )
             with suppress(LandmarkFileError):
                 self._read(self.entries[-1])
         self.entries.sort(key=lambda entry: entry.certainty)
@@ -102,7 +111,8 @@ class Worklist:
 
     def _read(self, entry: Entry) -> PointList:
         entry.saved = entry.content()
-        points = read_markups(entry.file)[0].points if entry.saved is not None else ()
+        source = entry.table if entry.saved is None else entry.file
+        points = read_point_list(source).points if source else ()
         present = {point.label for point in points}
         lacking = PointList.blank([name for name in self.names if name not in present], self.names)
         entry.points = PointList(points + lacking.points)
@@ -113,6 +123,12 @@ class Worklist:
         self.index, entry = index, self.entries[index]
         write_atomically(self.folder / BOOKMARK, json.dumps({"case": entry.name, "names": self.names}).encode())
         return self._read(entry)
+
+    def is_stale(self, image: Image) -> bool:
+        """Whether the open case's points were detected in another scan than this."""
+        entry = self.entries[self.index]
+        source = {} if entry.saved is None else read_markups(entry.file)[1].source
+        return bool(source and Record(source).differences({"scan": scan_checksum(image)}))
 
     def save(self, points: PointList) -> None:
         """Write the open case's points, unless someone else has written its file since it was read."""

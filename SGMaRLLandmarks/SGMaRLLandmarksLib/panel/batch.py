@@ -9,7 +9,7 @@ from slicer.i18n import tr as _
 
 from ..jobs import Job
 from ..search_runner import watched
-from .section import Section, explain, path_in, say, scans_in
+from .section import Section, explain, path_in, say, scans_in, spacing_in
 
 if TYPE_CHECKING:
     from ..widget import SGMaRLLandmarksWidget
@@ -23,6 +23,7 @@ class BatchSection(Section):
         self.done = self.failed = 0
         panel.choices.add_path("BatchScans", ui.batchScansPath)
         panel.choices.add_path("BatchResults", ui.batchResultsPath)
+        panel.choices.add_text("BatchSpacing", ui.batchSpacingEdit)
         panel.choices.add_switch("BatchScene", ui.sceneSwitch)
         self.on_click(ui.startBatchButton, self._start)
         self.on_click(ui.cancelBatchButton, self._cancel)
@@ -31,7 +32,8 @@ class BatchSection(Section):
     def refresh(self) -> None:
         ui, busy = self.ui, self.job.busy or self.in_scene
         ui.sceneSwitch.enabled = not busy
-        ui.batchScansPath.enabled = ui.batchResultsPath.enabled = not busy and not ui.sceneSwitch.checked
+        for control in (ui.batchScansPath, ui.batchResultsPath, ui.batchSpacingEdit):
+            control.enabled = not busy and not ui.sceneSwitch.checked
         ui.startBatchButton.enabled = not busy and self.panel.detection.can_search
         ui.cancelBatchButton.enabled = busy and not self.job.stopping
         ui.batchBar.visible, ui.failuresLog.visible = busy, bool(ui.failuresLog.toPlainText())
@@ -43,14 +45,15 @@ class BatchSection(Section):
     def _start(self) -> None:
         ui, options = self.ui, self.panel.options
         scans = None if ui.sceneSwitch.checked else scans_in(ui.batchScansPath)
+        spacing = spacing_in(ui.batchSpacingEdit)
         self.done = self.failed = ui.batchBar.maximum = 0
         ui.failuresLog.clear()
         say(ui.batchLabel, _("Starting…"))
         if scans is None:
             self.runner.start(self._run_in_scene())
         else:
-            output = path_in(ui.batchResultsPath) or scans
-            self.job.start("segment" if options.is_cardiac else "detect", inputs=scans, output=output, **options.chosen)
+            files = {"inputs": scans, "output": path_in(ui.batchResultsPath) or scans, "spacing": spacing}
+            self.job.start("segment" if options.is_cardiac else "detect", **files, **options.chosen)
         self.refresh()
 
     def _run_in_scene(self) -> Generator[int | None, None, None]:

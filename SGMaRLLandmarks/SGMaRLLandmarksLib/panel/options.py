@@ -11,8 +11,9 @@ from slicer.i18n import tr as _
 
 from sgmarl.anatomy.heart import is_cardiac
 from sgmarl.bundled import DEFAULT_MODEL, bundled_models, peek
+from sgmarl.errors import SGMaRLError
 
-from .section import Section, quietly, say
+from .section import Section, quietly, say, spacing_in
 
 if TYPE_CHECKING:
     from ..widget import SGMaRLLandmarksWidget
@@ -39,6 +40,7 @@ class OptionsSection(Section):
         for key, switch in (("Correction", ui.correctionSwitch), ("Trails", ui.trailsSwitch), ("Bone", ui.boneSwitch)):
             choices.add_switch(key, switch)
         self.on_click(ui.openModelButton, self._open_model)
+        self.on_click(ui.spacingButton, self._set_spacing)
 
     @property
     def chosen(self) -> dict[str, Any]:
@@ -56,7 +58,7 @@ class OptionsSection(Section):
 
     def refresh(self) -> None:
         ui = self.ui
-        for control in (ui.modelSelector, ui.openModelButton, ui.deviceSelector, ui.correctionSwitch):
+        for control in (ui.modelSelector, ui.openModelButton, ui.deviceSelector, ui.correctionSwitch, ui.spacingButton):
             control.enabled = not self.runner.busy
         if self.described != ui.modelSelector.currentData:
             self.described, self.header = ui.modelSelector.currentData, peek(ui.modelSelector.currentData)
@@ -68,6 +70,13 @@ class OptionsSection(Section):
         self.described = ""
         self.ui.modelSelector.currentIndex = self.ui.modelSelector.findData(path)
         self.panel.refresh()
+
+    def _set_spacing(self) -> None:
+        spacing = spacing_in(self.ui.spacingEdit)
+        if spacing is None:
+            raise SGMaRLError(_("Type the size of a voxel in mm, such as 0.2 or 0.4 x 0.4 x 3."))
+        self.logic.setSpacing(self.ui.volumeSelector.currentNode(), spacing)
+        self.ui.spacingEdit.text = ""
 
     def _offer(self, model: str) -> None:
         for selector in (self.ui.modelSelector, self.ui.baseSelector):

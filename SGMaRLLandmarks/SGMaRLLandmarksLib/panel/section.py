@@ -14,6 +14,7 @@ from slicer.i18n import tr as _
 from slicer.util import VTKObservationMixin
 
 from sgmarl.errors import SGMaRLError
+from sgmarl.spacing import parse_spacing
 
 if TYPE_CHECKING:
     from ..widget import SGMaRLLandmarksWidget
@@ -95,6 +96,10 @@ def path_in(control: Any) -> Path | None:
     """Absolute, because a worker has another working directory. Windows puts quotes around a copied path."""
     text = control.currentPath.strip().strip('"')
     return Path(text).expanduser().absolute() if text else None
+
+
+def spacing_in(control: Any) -> list[float] | None:
+    return parse_spacing(control.text)
 
 
 def scans_in(control: Any) -> Path:

@@ -13,7 +13,7 @@ from sgmarl.errors import OutputError, SGMaRLError
 from ..error_plot import ErrorPlot
 from ..jobs import Job
 from ..requirements import require_engine
-from .section import Section, attempt, path_in, say, scans_in
+from .section import Section, attempt, path_in, say, scans_in, spacing_in
 
 if TYPE_CHECKING:
     from ..widget import SGMaRLLandmarksWidget
@@ -38,6 +38,7 @@ class TrainSection(Section):
         choices.add_path("TrainScans", ui.trainScansPath)
         choices.add_path("TrainLabels", ui.trainLabelsPath)
         choices.add_path("TrainOutput", ui.outputPath)
+        choices.add_text("TrainSpacing", ui.trainSpacingEdit)
         choices.add_switch("Cardiac", ui.cardiacSwitch)
         choices.add_switch("Unreviewed", ui.unreviewedSwitch)
         minutes = ui.minutesBox
@@ -77,6 +78,7 @@ class TrainSection(Section):
         return {
             "folder": scans_in(ui.trainScansPath),
             "labels": path_in(ui.trainLabelsPath),
+            "spacing": spacing_in(ui.trainSpacingEdit),
             "cardiac": ui.cardiacSwitch.checked,
             "unreviewed": ui.unreviewedSwitch.checked,
         }

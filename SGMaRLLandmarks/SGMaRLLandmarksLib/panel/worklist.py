@@ -19,7 +19,7 @@ from ..measurements import TABLE_ROLE
 from ..point_lists import add_point_list, write_points
 from ..transient import remove
 from ..volumes import add_volume
-from .section import Section, attempt, path_in, quietly, say, scans_in
+from .section import Section, attempt, path_in, quietly, say, scans_in, spacing_in
 
 if TYPE_CHECKING:
     from sgmarl.review import PointList
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from ..widget import SGMaRLLandmarksWidget
 
 SCANS_KEY, LABELS_KEY = "SGMaRL/WorklistScans", "SGMaRL/WorklistLabels"
+SPACING_KEY = "SGMaRL/WorklistSpacing"
 
 
 class WorklistSection(Section):
@@ -37,6 +38,7 @@ class WorklistSection(Section):
         volume, node: The open case's, or None.
         written: Its points as they were last read or saved.
         problem: Why the case did not open, or why its points are not saved.
+        stale: Whether they were detected in another scan.
     """
 
     def __init__(self, panel: SGMaRLLandmarksWidget) -> None:
@@ -46,10 +48,12 @@ class WorklistSection(Section):
         self.volume: Any = None
         self.node: Any = None
         self.written: PointList | None = None
-        self.problem, self.grid = "", np.eye(4)
+        self.problem, self.stale, self.grid = "", False, np.eye(4)
         for key, edit in ((SCANS_KEY, ui.worklistScansPath), (LABELS_KEY, ui.worklistLabelsPath)):
             edit.currentPath = qt.QSettings().value(key) or ""
             panel.choices.add_path(key.partition("/")[2], edit)
+        ui.worklistSpacingEdit.text = qt.QSettings().value(SPACING_KEY) or ""
+        panel.choices.add_text("WorklistSpacing", ui.worklistSpacingEdit)
         panel.choices.add("Names", ui.namesEdit, "textChanged()", ui.namesEdit.toPlainText, ui.namesEdit.setPlainText)
         self.on_click(ui.openWorklistButton, self._open)
         self.on_click(ui.previousCaseButton, lambda: self._go(ui.caseSelector.currentIndex - 1), "Shift+K")
@@ -71,7 +75,8 @@ class WorklistSection(Section):
         where = _("Case {number} of {all}, {done} done.").format(
             number=worklist.index + 1, all=len(worklist.entries), done=sum(entry.is_done for entry in worklist.entries)
         )
-        say(ui.worklistLabel, f"{where} {self.problem or _('Every change is saved.')}")
+        stale = _("These points are stale: they were detected in another scan, or at another spacing.") * self.stale
+        say(ui.worklistLabel, f"{where} {self.problem or _('Every change is saved.')} {stale}".strip())
 
     def forget_scene(self) -> None:
         self.worklist = self.volume = self.node = None
@@ -90,6 +95,7 @@ class WorklistSection(Section):
         self.worklist, settings = worklist, qt.QSettings()
         settings.setValue(SCANS_KEY, str(scans))
         settings.setValue(LABELS_KEY, str(labels or ""))
+        settings.setValue(SPACING_KEY, ui.worklistSpacingEdit.text)
         settings.sync()
         with quietly(ui.caseSelector):
             ui.caseSelector.clear()
@@ -113,10 +119,12 @@ class WorklistSection(Section):
             self.ui.caseSelector.currentIndex = index
         try:
             points = self.worklist.open(index)
-            volume = add_volume(read_image(self.worklist.entries[index].scan), self.worklist.entries[index].name)
+            image = read_image(self.worklist.entries[index].scan, spacing_in(self.ui.worklistSpacingEdit))
+            self.stale = self.worklist.is_stale(image)
         except SGMaRLError as error:
             self.problem = str(error)
         else:
+            volume = add_volume(image, self.worklist.entries[index].name)
             node = add_point_list(volume)
             node.SetNodeReferenceID(VOLUME_ROLE, volume.GetID())
             write_points(node, points, volume)
@@ -138,6 +146,7 @@ class WorklistSection(Section):
             self._save()
         volume, node, problem = self.volume, self.node, self.problem
         self.volume, self.node, self.problem = None, None, ""
+        self.stale = False
         if node is not None and problem:
             kept = _("{problem} They stay in the scene as {name}.").format(problem=problem, name=node.GetName())
             slicer.util.warningDisplay(kept, textFormat=qt.Qt.PlainText)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import MeasurementError
-from ..files.markups import read_landmarks
+from ..files.landmark_files import read_landmarks
 from ..files.tables import as_text, write_table
 from ..landmarks import INFERRED, UNCERTAIN, Landmarks
 from .skull import Plane, Skull
@@ -156,11 +156,11 @@ def write_measurements(path: Path, results: Mapping[str, Craniometry]) -> None:
     write_table(path, ("file", *COLUMNS), rows)
 
 
-def measure(landmarks: Landmarks | str | os.PathLike[str]) -> Craniometry:
-    """Measure a detection, a markups file, or what `read_landmarks` gave."""
+def measure(landmarks: Landmarks | str | os.PathLike[str], frame: str | None = None) -> Craniometry:
+    """Measure a detection, a landmark file, or what `read_landmarks` gave."""
     if not isinstance(landmarks, Landmarks):
         try:
-            return measure(read_landmarks(landmarks))
+            return measure(read_landmarks(landmarks, frame))
         except MeasurementError as error:
             raise MeasurementError(f"{Path(landmarks)}: {error}") from error
     return Craniometry(landmarks)

@@ -36,6 +36,9 @@ class Level:
             for image, start, size in zip(images, starts, sizes, strict=True):
                 window = tuple(slice(a, a + n) for a, n in zip(start[::-1], size[::-1], strict=True))
                 self.values[window] = torch.from_numpy(image.voxels)
+        # Training takes padding for a blank, as its augmentation makes them.
+        coverage = images[0].coverage if len(images) == 1 else None
+        self.coverage = Level([coverage], [field_of_view(coverage)], device) if coverage else None
         corners = np.array([image.to_index(field) for image, field in zip(images, fields, strict=True)])
         self.origins = stack([image.origin for image in images])
         self.axes = stack([image.axes for image in images])
@@ -85,6 +88,8 @@ def sample_patches(
     indices = torch.baddbmm(starts, level.inverse_axes[scans] @ frames, offsets.expand(agents, -1, -1))
     low, high = level.low[scans, :, None], level.high[scans, :, None]
     inside = (indices - (low + high) / 2).abs_().sub_((high - low) / 2).amax(1) <= 0
+    if level.coverage is not None:
+        inside &= sample_patches(level.coverage, scans, centres, frames, offsets)[0] > 0.5
     grid = torch.minimum(indices.clamp_(min=0), level.last[scans, :, None])
     grid.mul_(level.grid_scale[:, None]).add_(level.grid_shift[scans, :, None])
     # grid_sample spreads only its batch over CPU threads, where an expanded view costs no copy. cuDNN would copy it.

@@ -10,8 +10,8 @@ import torch
 
 from ..errors import ImageError
 from ..image import Image
+from ..padding import scanned_values
 
-WINDOW_SAMPLES = 100_000
 SLAB_VOXELS = 1 << 20
 BRIGHTEST = 2.0
 # Room for augmentation to darken a patch without clipping it.
@@ -26,15 +26,9 @@ def intensity_window(voxels: np.ndarray, keep_dark: bool = False) -> tuple[float
     Args:
         keep_dark: Start below the darkest value instead. An X-ray's soft tissue may be darker than its background.
     """
-    stride = max(1, round((voxels.size / WINDOW_SAMPLES) ** (1 / voxels.ndim)))
-    values = voxels[(slice(None, None, stride),) * voxels.ndim].astype(np.float64).ravel()
-    values = values[np.isfinite(values)]
+    values = scanned_values(voxels)[0]
     if not values.size or values.min() == values.max():
         raise ImageError("The scan is blank: it has the same value throughout.")
-    rest = values[values > values.min()]
-    # Scanners pad outside their field of view with one value far below air.
-    if rest.min() < rest.max() and rest.min() - values.min() > 0.15 * (np.quantile(rest, 0.999) - values.min()):
-        values = rest
     # Metal must not become the foreground.
     capped = np.minimum(values, np.quantile(values[values > values.min()], 0.99))
     threshold = capped.mean()
@@ -46,12 +40,17 @@ def intensity_window(voxels: np.ndarray, keep_dark: bool = False) -> tuple[float
     return float(np.quantile(capped[capped < threshold], 0.25)), bright
 
 
+def shrinkage(image: Image, step: float) -> np.ndarray:
+    """(dims,) voxels along (i, j, k) that `shrink` makes one."""
+    return np.clip(np.floor(step / image.spacing + 0.25), 1, image.size // 2).astype(int)
+
+
 def shrink(image: Image, step: float, window: tuple[float, float] = (0.0, 1.0)) -> Image:
     """Window the image and average it down to voxels of about `step` mm.
 
     Works slab by slab, so that a large scan is never held as floats.
     """
-    factors = np.clip(np.floor(step / image.spacing + 0.25), 1, image.size // 2).astype(int)
+    factors = shrinkage(image, step)
     kernel = [int(factor) for factor in factors[::-1]]
     result = torch.empty([math.ceil(size / factor) for size, factor in zip(image.voxels.shape, kernel, strict=True)])
     rows = max(1, SLAB_VOXELS // (image.voxels[0].size * kernel[0]))
@@ -63,7 +62,7 @@ def shrink(image: Image, step: float, window: tuple[float, float] = (0.0, 1.0)) 
         for axis, factor in enumerate(kernel):
             slab = _average(slab.movedim(axis, 0), factor).movedim(0, axis)
         result[row : row + rows] = slab.sub_(window[0]).div_(window[1] - window[0])
-    return Image(result.numpy(), image.axes * factors, image.to_world((factors - 1) / 2), image.height)
+    return Image(result.numpy(), image.axes * factors, image.to_world((factors - 1) / 2), image.height, image.coverage)
 
 
 def _average(values: torch.Tensor, factor: int) -> torch.Tensor:

@@ -1,4 +1,4 @@
-"""A folder of images with their markups files or label maps."""
+"""A folder of images with their landmark files or label maps."""
 
 from __future__ import annotations
 
@@ -6,24 +6,46 @@ import logging
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias, TypedDict
 
 import numpy as np
 
 from ..errors import DatasetError, some
 from ..image import Image
 from ..landmarks import Case, Landmarks
+from ..pairing import paired
+from ..spacing import Spacing
 from ..stack import Stack, by_slice, slice_label
 from .folders import walk
-from .images import LABEL_MAP, SUFFIXES, find_scans, read_image, scan_name
-from .label_maps import read_labels, recorded_source
-from .markups import SUFFIX, find_markups, read_landmarks
+from .images import LABEL_MAP, SUFFIXES, ScanFile, find_scans, read_image, scan_name
+from .label_maps import read_labels, read_record
+from .landmark_files import find_landmark_files, read_landmarks
+from .markups import SUFFIX
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 logger = logging.getLogger(__name__)
 Folder: TypeAlias = "str | os.PathLike[str]"
+
+
+class Reading(TypedDict, total=False):
+    """How to read a data set. `train`, `evaluate` and `check` all take these.
+
+    Attributes:
+        labels: Where the landmark files or label maps are, if not beside the images.
+        unreviewed: Take our own predictions for labels, even those that nobody has accepted or corrected.
+        spacing: The voxels' size in mm, in place of the headers'. The landmarks are taken to be in those millimetres.
+        frame: "RAS" or "LPS", for tables with columns x, y, z that do not say.
+    """
+
+    labels: Folder | None
+    unreviewed: bool
+    spacing: Spacing
+    frame: str | None
 
 
 class Drawing(NamedTuple):
@@ -32,10 +54,11 @@ class Drawing(NamedTuple):
     name: str
     scan: Path
     label_map: Path
+    spacing: Spacing = None
 
     def load(self) -> tuple[Image, np.ndarray]:
-        image = read_image(self.scan)
-        return image, read_labels(self.label_map, image)
+        image = read_image(self.scan, self.spacing)
+        return image, read_labels(self.label_map, image, self.spacing)
 
 
 def subject_of(name: str) -> str:
@@ -43,62 +66,71 @@ def subject_of(name: str) -> str:
     return re.sub(r"[_ -]frame[_ -]?\d+$", "", name.casefold())
 
 
-def read_cases(folder: Folder, labels: Folder | None = None, unreviewed: bool = False) -> list[Case]:
-    """Pair each `NAME.mrk.json` in and below a folder with the image or DICOM folder `NAME`, in any letter case.
+def read_cases(folder: Folder, reference: Sequence[str] = (), **reading: Unpack[Reading]) -> list[Case]:
+    """Pair each landmark file `NAME` in and below a folder with the image or DICOM scan `NAME`, in any letter case.
 
     A stack whose labels all end in `(slice N)` gives a 2D case for each of those slices.
 
     Args:
-        labels: Where the markups files are, if not beside the images.
-        unreviewed: Take our own predictions for labels, even those that nobody has accepted or corrected.
+        reference: A model's labels, for the cases' to agree with.
     """
-    root = _folder(labels or folder)
-    cases: list[Case] = []
-    names = markups_names(root)
+    scans, root = _scans_and_root(folder, reading)
+    names = find_landmark_files(root, _by_name(scans))
     if not names:
-        found = "no landmark files" if find_scans(root) else "no images and no landmark files"
+        found = "no landmark files" if scans else "no images and no landmark files"
         advice = " Its label maps can train a cardiac model." if _label_map_names(root) else ""
         raise DatasetError(
-            f"{root} holds {found}. Each image NAME.nii.gz, NAME.nrrd, ... needs its NAME{SUFFIX}.{advice}"
+            f"{root} holds {found}. Each image NAME.nii.gz, ... needs its NAME{SUFFIX}, .fcsv or .csv.{advice}"
         )
-    read_latest = lru_cache(1)(read_image)
-    pairs = list(_pairs(_folder(folder), names, "landmark file"))
-    usable = _people_only({name: read_landmarks(file) for name, _, file in pairs}, unreviewed)
+    read = partial(read_image, spacing=reading.get("spacing"))
+    read_latest, pairs, cases = lru_cache(1)(read), list(_pairs(root, scans, names, "landmark file")), list[Case]()
+    usable = _read_landmarks({name: file for name, _, file in pairs}, reference, reading)
     for name, scan, _ in (pair for pair in pairs if pair[0] in usable):
-        landmarks = usable[name]
-        if by_slice(landmarks):
-            cases += _slices(name, partial(read_latest, scan), landmarks)
+        if by_slice(usable[name]):
+            cases += _slices(name, partial(read_latest, scan), usable[name])
         else:
-            cases.append(Case(name, landmarks, partial(read_image, scan), subject=subject_of(name)))
+            cases.append(Case(name, usable[name], partial(read, scan), subject=subject_of(name)))
     return cases
 
 
-def read_drawings(folder: Folder, labels: Folder | None = None, unreviewed: bool = False) -> list[Drawing]:
+def read_drawings(folder: Folder, **reading: Unpack[Reading]) -> list[Drawing]:
     """As `read_cases`, for label maps `NAME_seg`. One that we wrote is unreviewed until it is changed or saved anew."""
-    root = _folder(labels or folder)
+    scans, root = _scans_and_root(folder, reading)
     names = _label_map_names(root)
     if not names:
         raise DatasetError(f"{root} holds no label maps. Each image NAME.nii.gz, ... needs its NAME{LABEL_MAP}.nii.gz.")
-    drawings = [Drawing(*pair) for pair in _pairs(_folder(folder), names, "label map")]
-    ours = {drawing.name for drawing in drawings if not unreviewed and recorded_source(drawing.label_map)}
+    drawings = [Drawing(*pair, reading.get("spacing")) for pair in _pairs(root, scans, names, "label map")]
+    ours = {item.name for item in drawings if not reading.get("unreviewed") and read_record(item.label_map).untouched}
     if ours:
         _leave_out(f"{len(ours)} predicted label maps", sorted(ours), len(ours) == len(drawings))
     return [drawing for drawing in drawings if drawing.name not in ours]
 
 
-def has_markups(folder: Folder) -> bool:
-    return bool(find_markups(_folder(folder)))
+def has_landmarks(folder: Folder, **reading: Unpack[Reading]) -> bool:
+    scans, root = _scans_and_root(folder, reading)
+    return bool(find_landmark_files(root, _by_name(scans)))
 
 
-def read_shapes(folder: Folder, unreviewed: bool = False) -> dict[str, Landmarks]:
-    """The markups files in and below a folder, by name. They need no images. A stack gives a shape for each slice."""
+def read_shapes(folder: Folder, reference: Sequence[str] = (), **reading: Unpack[Reading]) -> dict[str, Landmarks]:
+    """The landmark files in and below a folder, by name. They need no images. A stack gives a shape for each slice."""
     shapes: dict[str, Landmarks] = {}
-    files = {name: read_landmarks(file) for file, name in markups_names(_folder(folder)).items()}
-    for name, landmarks in _people_only(files, unreviewed).items():
+    files = {name: file for file, name in find_landmark_files(_folder(folder)).items()}
+    for name, landmarks in _read_landmarks(files, reference, reading).items():
         shapes |= {slice_label(name, index): part for index, part in by_slice(landmarks).items()} or {name: landmarks}
     if not shapes:
-        raise DatasetError(f"{folder} holds no shapes. Each is a landmark file, NAME{SUFFIX}.")
+        raise DatasetError(f"{folder} holds no shapes. Each is a landmark file, such as NAME{SUFFIX}.")
     return shapes
+
+
+def _scans_and_root(folder: Folder, reading: Reading) -> tuple[list[ScanFile], Path]:
+    if strangers := set(reading) - Reading.__optional_keys__:
+        raise TypeError(f"There is no option {strangers.pop()!r}.")
+    return find_scans(_folder(folder)), _folder(reading.get("labels") or folder)
+
+
+def _read_landmarks(files: Mapping[str, Path], reference: Sequence[str], reading: Reading) -> dict[str, Landmarks]:
+    lists = {name: read_landmarks(file, reading.get("frame")) for name, file in files.items()}
+    return _people_only(paired(lists, reference), reading.get("unreviewed", False))
 
 
 def _people_only(files: dict[str, Landmarks], unreviewed: bool) -> dict[str, Landmarks]:
@@ -125,29 +157,35 @@ def _folder(folder: Folder) -> Path:
     return Path(folder)
 
 
-def markups_names(root: Path) -> dict[Path, str]:
-    return {file: file.relative_to(root).as_posix()[: -len(SUFFIX)] for file in find_markups(root)}
-
-
 def _label_map_names(root: Path) -> dict[Path, str]:
     images = [file for _, files in walk(root) for file in files if file.name.lower().endswith(SUFFIXES)]
     names = {file: file.relative_to(root).with_name(scan_name(file)).as_posix() for file in images}
     return {file: name[: -len(LABEL_MAP)] for file, name in names.items() if name.lower().endswith(LABEL_MAP)}
 
 
-def _pairs(root: Path, names: Mapping[Path, str], kind: str) -> Iterator[tuple[str, Path, Path]]:
+def _by_name(scans: Iterable[ScanFile]) -> dict[str, list[Path]]:
+    """A scan that keeps its suffix in its name is listed without it too."""
+    paths = defaultdict(list)
+    for scan in scans:
+        for name in {
+            scan.name,
+            scan.name.with_name(scan_name(scan.name)) if scan.name.name == scan.path.name else scan.name,
+        }:
+            paths[name.as_posix().casefold()].append(scan.path)
+    return paths
+
+
+def _pairs(root: Path, found: list[ScanFile], names: Mapping[Path, str], kind: str) -> Iterator[tuple[str, Path, Path]]:
     """The name, the scan and the file, for each of these files of labels."""
-    scans, files = defaultdict(list), defaultdict(list)
-    for scan in find_scans(root):
-        if scan.path not in names:
-            scans[scan.name.as_posix().casefold()].append(scan.path)
+    found = [scan for scan in found if scan.path not in names]
+    scans, files = _by_name(found), defaultdict(list)
     for file, name in names.items():
         files[name.casefold()].append(file.name)
-    orphans = [file.name for file, name in names.items() if name.casefold() not in scans]
+    orphans = [file.relative_to(root).as_posix() for file, name in names.items() if name.casefold() not in scans]
     if orphans:
         raise DatasetError(f"{root}: no image matches {some(orphans)}. An image and its {kind} must share their name.")
-    unlabelled = [paths[0].name for key, paths in scans.items() if key not in files]
-    if unlabelled:
+    labelled = {path for key in files for path in scans[key]}
+    if unlabelled := [scan.path.name for scan in found if scan.path not in labelled]:
         logger.warning("Left out, for want of a %s: %s.", kind, some(unlabelled))
     for file, name in names.items():
         paths = scans[name.casefold()]

@@ -1,96 +1,125 @@
 """A DICOM series, placed by each slice's own header.
 
-ITK's series reader assumes even, upright slices, and so distorts a scan with gantry tilt or uneven spacing.
+ITK's series reader assumes even, upright slices, and so distorts a scan with gantry tilt or uneven spacing. Here it
+only decodes the pixels. pydicom is imported once a DICOM file has been seen.
 """
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-import SimpleITK as sitk
 
 from ..errors import ImageError
 from ..image import Image
-from .itk import from_simpleitk, read_file
+from .itk import check_size, read_file, voxels_of
 
-SERIES_UID, IMAGE_TYPE = "0020|000e", "0008|0008"
+if TYPE_CHECKING:
+    from .dicom_index import Frame, Index
+
+AXIAL = (1, 0, 0, 0, 1, 0)
+UNEVEN, MOST_BETWEEN = 0.02, 8
+# A gap that is this many times the gaps on both its sides is a hole, not a change of slice thickness.
+HOLE = 4.5
 
 
 def is_dicom(path: Path) -> bool:
-    if path.name.upper() == "DICOMDIR" or not path.is_file():
+    if path.name.upper() == "DICOMDIR" or path.name.startswith(".") or not path.is_file():
         return False
-    return path.suffix.lower() == ".dcm" or sitk.ImageFileReader.GetImageIOFromFileName(str(path)) == "GDCMImageIO"
-
-
-def read_series(path: Path) -> Image:
-    """The one series in a folder, or the series of one file. Localizers are skipped."""
-    folder = path if path.is_dir() else path.parent
-    series: dict[str, list[Path]] = defaultdict(list)
-    wanted = None if path.is_dir() else _header(path)
-    if wanted is not None and wanted.GetSize()[2] > 1:
-        return from_simpleitk(read_file(path))
-    for file in sorted(folder.iterdir()):
-        if not file.name.startswith(".") and is_dicom(file):
-            header = _header(file)
-            if "LOCALIZER" not in _tag(header, IMAGE_TYPE):
-                series[_tag(header, SERIES_UID)].append(file)
-    if wanted is not None:
-        return _stack(series.get(_tag(wanted, SERIES_UID), [path]))
-    if len(series) != 1:
-        raise ImageError(
-            f"The folder holds {len(series)} DICOM series, not one. Name a file of the scan that you want."
-        )
-    return _stack(*series.values())
-
-
-def _header(path: Path) -> sitk.ImageFileReader:
-    reader = sitk.ImageFileReader()
-    reader.SetFileName(str(path))
-    reader.SetImageIO("GDCMImageIO")
+    if path.suffix.lower() == ".dcm":
+        return True
     try:
-        reader.ReadImageInformation()
-    except RuntimeError as error:
-        raise ImageError(f"The DICOM file {path.name} is damaged or holds no image.") from error
-    return reader
+        with path.open("rb") as file:
+            head = file.read(132)
+    except OSError:
+        return False
+    # Old files have no preamble, and begin with the first elements of group 8.
+    return head[128:] == b"DICM" or (
+        head[:2] == b"\x08\x00" and head[2:4] in (b"\0\0", b"\5\0", b"\x08\0") and path.suffix != ".raw"
+    )
 
 
-def _tag(header: sitk.ImageFileReader, key: str) -> str:
-    return str(header.GetMetaData(key)) if header.HasMetaDataKey(key) else ""
+def folder_index(folder: Path) -> Index:
+    from .dicom_index import index_of
+
+    return index_of([file for file in sorted(folder.iterdir()) if is_dicom(file)])
 
 
-def _stack(files: list[Path]) -> Image:
-    slices = [read_file(file) for file in files]
-    first = slices[0]
-    if len(slices) == 1:
-        return from_simpleitk(first)
-    grids = np.array([[*part.GetSize(), *part.GetSpacing()[:2], *part.GetDirection()] for part in slices])
-    if first.GetDepth() > 1 or first.GetNumberOfComponentsPerPixel() > 1 or np.abs(grids - grids[0]).max() > 1e-3:
-        raise ImageError("The series' files are not grey slices of one size and orientation, so they make no volume.")
-    axes = np.reshape(first.GetDirection(), (3, 3)) * first.GetSpacing()
-    origins = np.array([part.GetOrigin() for part in slices])
-    depths = origins @ np.cross(axes[:, 0], axes[:, 1]) / np.prod(first.GetSpacing()[:2])
-    order = depths.argsort()
-    depths, origins = depths[order] - depths.min(), origins[order]
+def read_series(path: Path) -> tuple[Image, bool]:
+    """The one scan in a folder, or the series of one file, and whether its headers state a spacing."""
+    index = folder_index(path if path.is_dir() else path.parent)
+    scans = index.scans if path.is_dir() else list(filter(None, [index.of(path)]))
+    # A damaged file may be one of a volume's slices.
+    if index.damaged and not (
+        len(scans) == 1 and len({frame.file for frame in scans[0].frames}) == 1 and path.is_file()
+    ):
+        raise ImageError(
+            f"The DICOM file {index.damaged[0].name} is damaged or cut short. Replace it, or take it away."
+        )
+    if not scans:
+        raise ImageError("It holds no DICOM scan: localizers, plans and reports do not count.")
+    if len(scans) > 1:
+        raise ImageError(f"The folder holds {len(scans)} DICOM series, not one. Name a file of the scan that you want.")
+    return _stack(scans[0].frames), scans[0].frames[0].spacing is not None
+
+
+def _stack(frames: list[Frame]) -> Image:
+    first = frames[0]
+    check_size(*first.size, len(frames))
+    directions = np.reshape(first.directions or AXIAL, (2, 3))
+    normal, spacing = np.cross(*directions), first.spacing or (1.0, 1.0)
+    axes = np.column_stack([*(directions * np.reshape(spacing, (2, 1))), normal])
+    origins = np.array([frame.position or (0.0, 0.0, 0.0) for frame in frames])
+    pixels = _reader()
+    if len(frames) == 1:
+        return Image.from_grid(pixels(first)[None], axes, origins[0])
+    order = (origins @ normal).argsort()
+    frames, origins = [frames[index] for index in order], origins[order]
+    depths = (origins - origins[0]) @ normal
     gaps = np.diff(depths)
     if gaps.min() < 1e-3:
         raise ImageError("The series has several slices in one place, as a time series has. Export one volume of it.")
+    holes = gaps > HOLE * np.maximum(np.r_[0, gaps[:-1]], np.r_[gaps[1:], 0])
+    if len(gaps) > 2 and holes.any():
+        raise ImageError(f"Slices are missing: there is a gap of {gaps[holes].max():.3g} mm in the series.")
     along = (origins[-1] - origins[0]) / depths[-1]
-    if np.abs(origins[0] + np.outer(depths, along) - origins).max() > min(first.GetSpacing()[:2]) / 2:
+    if np.abs(origins[0] + np.outer(depths, along) - origins).max() > min(spacing) / 2:
         raise ImageError("The series' slices do not lie along one line, so they make no volume.")
-    voxels = np.stack([sitk.GetArrayViewFromImage(slices[index])[0] for index in order])
-    count = min(round(depths[-1] / gaps.min()), 8 * len(gaps)) if np.ptp(gaps) > 0.02 * gaps.mean() else len(gaps)
-    if np.ptp(gaps) > 0.02 * gaps.mean():
-        voxels = _interpolate(voxels, np.interp(np.linspace(0, depths[-1], count + 1), depths, np.arange(len(depths))))
-    axes[:, 2] = along * depths[-1] / count
-    return Image(voxels, axes, origins[0])
+    places = np.arange(len(frames), dtype=float)
+    if np.ptp(gaps) > UNEVEN * gaps.mean():
+        count = min(round(depths[-1] / gaps.min()), MOST_BETWEEN * len(gaps))
+        check_size(*first.size, count + 1)
+        places = np.interp(np.linspace(0, depths[-1], count + 1), depths, places)
+    axes[:, 2] = along * depths[-1] / (len(places) - 1)
+    return Image(_slices(frames, places, pixels), axes, origins[0])
 
 
-def _interpolate(voxels: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """Slices at fractional indices."""
-    result = np.empty((len(places), *voxels.shape[1:]), np.float32)
-    for row, place in zip(result, places, strict=True):
-        below = min(int(place), len(voxels) - 2)
-        row[:] = voxels[below] * (below + 1 - place) + voxels[below + 1] * (place - below)
-    return result
+def _reader() -> Callable[[Frame], np.ndarray]:
+    """Gives a frame's (j, i) pixels, and keeps the last two files."""
+
+    @lru_cache(maxsize=2)
+    def decoded(file: Path) -> np.ndarray:
+        try:
+            return voxels_of(read_file(file, "GDCMImageIO"))
+        except ImageError as error:
+            raise ImageError(f"{file.name}: {error}") from error
+
+    return lambda frame: decoded(frame.file)[frame.number]
+
+
+def _slices(frames: list[Frame], places: np.ndarray, pixels: Callable[[Frame], np.ndarray]) -> np.ndarray:
+    """At whole or fractional indices of the frames, read one after another."""
+    voxels = np.empty(
+        (len(places), *frames[0].size[::-1]), np.float32 if (places % 1).any() else pixels(frames[0]).dtype
+    )
+    for row, place in enumerate(places):
+        below, share = pixels(frames[int(place)]), place % 1
+        layer = below * (1 - share) + pixels(frames[int(place) + 1]) * share if share else below
+        # Each slice has its own rescaling, and may need a wider type than the first.
+        if voxels.dtype.kind != "f" and not np.can_cast(layer.dtype, voxels.dtype):
+            voxels = voxels.astype(np.float32)
+        voxels[row] = layer
+    return voxels

@@ -11,24 +11,47 @@ import SimpleITK as sitk
 
 from ..errors import ImageError
 from ..image import Image, to_grey
-from .integrity import is_whole
 
 MAX_VOXELS = 2**32
 UNREADABLE = "It cannot be read as an image. It is damaged, cut short or in an unknown format."
 
 
-def read_file(path: Path) -> sitk.Image:
-    reader = sitk.ImageFileReader()
+def check_size(*size: int) -> None:
+    if math.prod(size) > MAX_VOXELS:
+        raise ImageError(f"Its size, {' x '.join(map(str, size))}, is over the limit of {MAX_VOXELS:,} voxels.")
+
+
+def read_header(path: Path, kind: str = "") -> sitk.ImageFileReader:
+    """Nothing is allocated yet. `kind` names ITK's reader, where the file's suffix does not."""
+    try:
+        str(path).encode()
+    except UnicodeError as error:
+        raise ImageError("Its path is not valid Unicode, which ITK cannot open. Rename it.") from error
+    reader, warns = sitk.ImageFileReader(), sitk.ProcessObject.GetGlobalWarningDisplay()
     reader.SetFileName(str(path))
+    reader.SetImageIO(kind)
+    sitk.ProcessObject.SetGlobalWarningDisplay(False)
     try:
         reader.ReadImageInformation()
-        if math.prod(reader.GetSize()) > MAX_VOXELS:
-            raise ImageError(f"Its size, {reader.GetSize()}, is over the limit of {MAX_VOXELS:,} voxels.")
-        if not is_whole(path, reader):
-            raise ImageError(UNREADABLE)
-        return reader.Execute()
     except RuntimeError as error:
         raise ImageError(UNREADABLE) from error
+    finally:
+        sitk.ProcessObject.SetGlobalWarningDisplay(warns)
+    _check_single(reader.GetSize())
+    check_size(*reader.GetSize(), *[reader.GetNumberOfComponents()][: reader.GetNumberOfComponents() > 1])
+    return reader
+
+
+def read_file(path: Path, kind: str = "") -> sitk.Image:
+    try:
+        return read_header(path, kind).Execute()
+    except RuntimeError as error:
+        raise ImageError(UNREADABLE) from error
+
+
+def _check_single(size: tuple[int, ...]) -> None:
+    if math.prod(size[3:]) > 1:
+        raise ImageError(f"It is a time series of {math.prod(size[3:])} volumes. Save the one that you want by itself.")
 
 
 class _Voxels:
@@ -39,18 +62,23 @@ class _Voxels:
         self.__array_interface__: dict[str, Any] = sitk.GetArrayViewFromImage(image).__array_interface__
 
 
-def from_simpleitk(image: sitk.Image) -> Image:
-    """The same voxels, not copied unless they are colours."""
-    dims = image.GetDimension()
-    if math.prod(image.GetSize()[3:]) > 1:
-        raise ImageError(
-            f"It is a series of {math.prod(image.GetSize()[3:])} volumes. Save the one that you want by itself."
-        )
+def voxels_of(image: sitk.Image) -> np.ndarray:
+    """([k,] j, i), not copied unless they are colours."""
+    _check_single(image.GetSize())
     voxels = np.asarray(_Voxels(image))
-    if voxels.ndim > dims:
+    if voxels.ndim > image.GetDimension():
         voxels = to_grey(voxels)
-    axes = np.reshape(image.GetDirection(), (dims, dims)) * image.GetSpacing()
-    return Image.from_grid(voxels.reshape(voxels.shape[-3:]), axes[:3, :3], np.array(image.GetOrigin()[:3]))
+    return voxels.reshape(voxels.shape[-3:])
+
+
+def grid_of(image: sitk.Image | sitk.ImageFileReader) -> tuple[np.ndarray, np.ndarray]:
+    """The axes and the origin, as `Image` has them."""
+    axes = np.reshape(image.GetDirection(), (image.GetDimension(),) * 2) * image.GetSpacing()
+    return axes[:3, :3], np.array(image.GetOrigin()[:3])
+
+
+def from_simpleitk(image: sitk.Image) -> Image:
+    return Image.from_grid(voxels_of(image), *grid_of(image))
 
 
 def to_simpleitk(image: Image) -> sitk.Image:

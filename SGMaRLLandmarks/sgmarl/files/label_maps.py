@@ -13,9 +13,12 @@ import SimpleITK as sitk
 
 from ..errors import DatasetError, ImageError, OutputError
 from ..image import Image
+from ..spacing import Spacing
 from .atomic import write_atomically
 from .images import read_image
-from .itk import read_file, to_simpleitk
+from .itk import read_header, to_simpleitk
+from .nifti import read_nifti
+from .record import Record
 
 SUFFIX = "_seg.nii.gz"
 # NIfTI's `descrip`, which holds 79 characters.
@@ -24,9 +27,9 @@ SOURCE = ("model", "scan", "correction")
 DIGITS = 12
 
 
-def read_labels(path: Path, image: Image) -> np.ndarray:
+def read_labels(path: Path, image: Image, spacing: Spacing = None) -> np.ndarray:
     """The label map on the image's grid. It may be stored cropped, or with its axes in another order."""
-    labels = read_image(path)
+    labels = read_image(path, spacing)
     if labels.dims == image.dims:
         # Each of the map's voxels must be one of the scan's: anything else would have to be guessed.
         steps, start = np.linalg.inv(image.axes) @ labels.axes, image.to_index(labels.origin)
@@ -50,7 +53,7 @@ def write_labels(path: Path, labels: Image, source: Mapping[str, str], overwrite
     """Save as NIfTI, with checksums of where it came from. One that a person made or edited needs `overwrite`."""
     if not path.name.lower().endswith((".nii", ".nii.gz")):
         raise OutputError(f"{path}: a label map is saved as NIfTI, so the name must end in .nii.gz or .nii.")
-    if not overwrite and path.is_file() and path.stat().st_size and not recorded_source(path):
+    if not overwrite and path.is_file() and path.stat().st_size and not read_record(path).untouched:
         raise OutputError(f"{path} was made or edited by someone. Choose another name, or ask to overwrite it.")
     directions = labels.axes / labels.spacing
     if not np.allclose(directions.T @ directions, np.eye(labels.dims), atol=1e-3):
@@ -59,22 +62,28 @@ def write_labels(path: Path, labels: Image, source: Mapping[str, str], overwrite
     if labels.dims == 2:
         image = sitk.JoinSeries([image], labels.height, 1.0)
     stamps = [source.get(key, "-")[:DIGITS] for key in SOURCE]
-    image.SetMetaData(NOTES, " ".join(["sgmarl", *stamps, _checksum(image)]))
+    image.SetMetaData(NOTES, " ".join(["sgmarl", *stamps, _checksum(labels.voxels)]))
     with tempfile.TemporaryDirectory() as folder:
         draft = Path(folder, "labels.nii" if path.suffix.lower() == ".nii" else "labels.nii.gz")
-        sitk.WriteImage(image, draft)
+        # On a full disk, ITK may leave half a file and say nothing.
+        with suppress(RuntimeError):
+            sitk.WriteImage(image, draft)
+        if not read_record(draft).untouched:
+            raise OutputError(f"{path} cannot be written: its draft in {folder} came out incomplete. Is the disk full?")
         write_atomically(path, draft.read_bytes())
 
 
-def recorded_source(path: Path) -> dict[str, str]:
-    """The first digits of the checksums that `write_labels` recorded, if nobody has changed the voxels since."""
+def read_record(path: Path) -> Record:
+    """What `write_labels` recorded."""
     with suppress(ImageError):
-        image = read_file(path)
-        words = image.GetMetaData(NOTES).split() if image.HasMetaDataKey(NOTES) else []
-        if len(words) == len(SOURCE) + 2 and (words[0], words[-1]) == ("sgmarl", _checksum(image)):
-            return dict(zip(SOURCE, words[1:-1], strict=True))
-    return {}
+        header = read_header(path)
+        words = header.GetMetaData(NOTES).split() if header.HasMetaDataKey(NOTES) else []
+        if len(words) == len(SOURCE) + 2 and words[0] == "sgmarl":
+            return Record(
+                dict(zip(SOURCE, words[1:-1], strict=True)), words[-1] == _checksum(read_nifti(path)[0].voxels)
+            )
+    return Record({})
 
 
-def _checksum(image: sitk.Image) -> str:
-    return hashlib.sha256(sitk.GetArrayViewFromImage(image).tobytes()).hexdigest()[:DIGITS]
+def _checksum(voxels: np.ndarray) -> str:
+    return hashlib.sha256(voxels.tobytes()).hexdigest()[:DIGITS]

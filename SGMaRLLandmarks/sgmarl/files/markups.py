@@ -5,16 +5,19 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..errors import LandmarkFileError, OutputError
-from ..landmarks import Detection, Landmarks, flip_ras_lps
+from ..landmarks import Detection, flip_ras_lps
 from ..review import Point, PointList, as_position
 from .atomic import write_atomically
 from .folders import walk
+from .record import Record
 
 SUFFIX = ".mrk.json"
 SCHEMA = (
@@ -39,26 +42,39 @@ def find_markups(root: Path) -> list[Path]:
     return [file for _, files in walk(root) for file in files if file.name.lower().endswith(SUFFIX)]
 
 
-def read_landmarks(path: str | os.PathLike[str]) -> Landmarks:
-    """Read labels and (landmarks, 3) points in LPS mm. A point that is not placed is NaN."""
-    return read_markups(Path(path))[0].landmarks
-
-
-def read_markups(path: Path) -> tuple[PointList, dict[str, str]]:
-    """The points and, if the file is a detection that nobody has changed, its source."""
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Refuse a landmark file that is too large, and put its name into whatever is wrong with it."""
     try:
         if path.stat().st_size > MAX_BYTES:
             raise LandmarkFileError(f"it is over the limit of {MAX_BYTES >> 20} MB for a landmark file.")
-        document = json.loads(path.read_bytes())
-        points = [point for markup in _lists(document) for point in _points(markup)]
-        source = dict(document.get("sgmarl", {}))
-        if source.get("markups") != _checksum(document["markups"]):
-            return PointList.read(points), {}
-        return PointList.read(point._replace(predicted=point.position) for point in points), source
+        yield
     except LandmarkFileError as error:
-        raise LandmarkFileError(f"{path}: {error}") from error
+        raise type(error)(f"{path}: {error}") from error
     except OSError as error:
         raise LandmarkFileError(f"{path} cannot be opened: {error.strerror}.") from error
+
+
+def scale_of(frame: str, unit: str) -> np.ndarray:
+    """(3,) factors that turn coordinates into LPS mm."""
+    if frame not in ("LPS", "RAS"):
+        raise LandmarkFileError(f"its coordinate system is {frame!r}, not LPS or RAS.")
+    if unit not in MILLIMETRES:
+        raise LandmarkFileError(f"its unit is {unit!r}, not one of {', '.join(MILLIMETRES)}.")
+    return (flip_ras_lps(np.ones(3)) if frame == "RAS" else np.ones(3)) * MILLIMETRES[unit]
+
+
+def read_markups(path: Path) -> tuple[PointList, Record]:
+    """The points, and what the file records of the detection that it is or began as."""
+    try:
+        with reading(path):
+            document = json.loads(path.read_bytes())
+            points = [point for markup in _lists(document) for point in _points(markup)]
+            source = dict(document.get("sgmarl", {}))
+            record = Record(source, source.get("markups") == _checksum(document["markups"]))
+            if record.untouched:
+                points = [point._replace(predicted=point.position) for point in points]
+            return PointList.read(points), record
     except KeyError as error:
         raise LandmarkFileError(f"{path} is not a Slicer markups file: it has no {error}.") from error
     except (ValueError, TypeError, AttributeError, RecursionError) as error:
@@ -78,12 +94,7 @@ def _points(markup: dict[str, Any]) -> list[Point]:
     frame = str(markup.get("coordinateSystem", "LPS")).strip().upper()
     unit = markup.get("coordinateUnits", "mm")
     unit = str(unit[0] if isinstance(unit, list) and unit else unit).strip().lower()
-    if frame not in ("LPS", "RAS"):
-        raise ValueError(f"its coordinate system is {frame!r}, not LPS or RAS")
-    if unit not in MILLIMETRES:
-        raise ValueError(f"its unit is {unit!r}, not one of {', '.join(MILLIMETRES)}")
-    scale = (flip_ras_lps(np.ones(3)) if frame == "RAS" else np.ones(3)) * MILLIMETRES[unit]
-    points = []
+    scale, points = scale_of(frame, unit), []
     for control in markup.get("controlPoints", []):
         label, given, position = _label(control), control.get("position"), None
         status = str(control.get("positionStatus", "defined")).strip().lower()
@@ -148,6 +159,6 @@ def _checksum(markups: object) -> str:
 
 def _is_untouched(path: Path) -> bool:
     try:
-        return bool(read_markups(path)[1])
+        return read_markups(path)[1].untouched
     except LandmarkFileError:
         return False

@@ -20,10 +20,10 @@ def as_text(text: str) -> str:
 
 def landmark_rows(scan: str, path: Path) -> Iterator[list[str]]:
     """The rows of one markups file. What we said of a point whose place is not recorded may no longer hold."""
-    points, source = read_markups(path)
+    points, record = read_markups(path)
     for point in points.points:
         position = [f"{value:.4f}" for value in point.position] if point.position else [""] * 3
-        status = point.state if source or point.review or point.predicted else f"{point.state} (edited file)"
+        status = point.state if record.untouched or point.review or point.predicted else f"{point.state} (edited file)"
         radius = f"{point.radius:.3f}" if point.position and point.predicted else ""
         yield [as_text(scan), as_text(point.label), *position, status, radius]
 

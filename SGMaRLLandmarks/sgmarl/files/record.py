@@ -1,0 +1,34 @@
+"""What a result's file says of where it came from."""
+
+from __future__ import annotations
+
+import hashlib
+from typing import NamedTuple
+
+import numpy as np
+
+from ..image import Image
+
+
+class Record(NamedTuple):
+    """Empty for a file that we did not write, or that another program has saved anew.
+
+    Attributes:
+        source: Checksums, or their first digits, of the "model" and the "scan", and whether the "correction" was on.
+        untouched: Whether the result is still as we wrote it.
+    """
+
+    source: dict[str, str]
+    untouched: bool = False
+
+    def differences(self, source: dict[str, str]) -> list[str]:
+        """What has changed since. Once a person has worked on a result, only its scan matters."""
+        keys = [key for key in source if self.untouched or (key == "scan" and self.source.get(key, "-") != "-")]
+        return [key for key in keys if not source[key].startswith(str(self.source.get(key, "-")))]
+
+
+def scan_checksum(image: Image) -> str:
+    digest = hashlib.sha256()
+    for array in (image.size, image.axes, image.origin, *image.voxels):
+        digest.update(np.ascontiguousarray(array).data)
+    return digest.hexdigest()
