@@ -30,6 +30,7 @@ class Navigation:
 
     Args:
         pins: (landmarks, dims) in LPS mm: where a person has put a point, and otherwise NaN.
+        outlines: As `search` takes it.
 
     Attributes:
         points, sigmas: (landmarks, dims) where the agents are, in LPS mm, and their σ along the shape's axes.
@@ -42,7 +43,8 @@ class Navigation:
     vagueness: Tensor
     rounds: tuple[int, ...]
 
-    def __init__(self, scout: Scout, effort: int, start: int, pins: Tensor) -> None:
+    def __init__(self, scout: Scout, effort: int, start: int, pins: Tensor, outlines: bool = False) -> None:
+        self.outlines = outlines
         self.pins, self.pinned = pins, pins.isfinite().all(1)
         self.scout, self.effort, self.start = scout, effort, start
         self.shape, self.architecture = scout.networks.shape, scout.networks.architecture
@@ -95,9 +97,10 @@ class Voters(Navigation):
         beyond = scout.overshoot(self.points).norm(dim=1)
         voters = (beyond <= beyond.min() + step * self.architecture.patch / 2).nonzero()[:, 0]
         active = torch.arange(len(voters), device=voters.device)
+        look = scout.look_twice if self.outlines and level != COARSE else scout.look
         for move in range(MOVES):
             starts = self.points[voters[active]]
-            votes = scout.look(level, starts - scout.overshoot(starts), self.shape.patch_frame(pose))
+            votes = look(level, starts - scout.overshoot(starts), self.shape.patch_frame(pose))
             if move == 0:
                 ballots[level] = votes
             else:

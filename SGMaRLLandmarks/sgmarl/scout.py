@@ -71,3 +71,12 @@ class Scout:
         with repeatable():
             answer = self.networks.agents[level](*self.views[level].cut(scans, centres, frames))
         return Votes.cast(centres, frames, *answer)
+
+    def look_twice(self, level: int, centres: Tensor, frames: Tensor) -> Votes:
+        """`look`, averaged with a look in the mirror, if every landmark has a mirror image."""
+        first, symmetry = self.look(level, centres, frames), self.networks.shape.symmetry
+        if symmetry is None or (symmetry.partners < 0).any():
+            return first
+        second = Votes(*map(symmetry.swap, self.look(level, centres, frames @ symmetry.reflection)))
+        ours, theirs = (votes.sigmas.square().sum(-1, keepdim=True) for votes in (first, second))
+        return Votes(first.points.lerp(second.points, ours / (ours + theirs)), (first.sigmas * second.sigmas).sqrt())

@@ -75,13 +75,14 @@ def search(
         guess: (landmarks, dims) points in LPS mm to set out from, in place of a search for the pose.
         pins: (landmarks, dims) points in LPS mm that do not move, and NaN for those that are free.
         outlines: Whether the landmarks only mark contours. Their σ includes sliding along those, which the shape would
-            take for doubt. So at the fine scale it moves only the points that are outside the scan.
+            take for doubt. So at the fine scale it moves only the points that are outside the scan. Faint
+            outlines are also worth a second look, in the mirror.
     """
     shape, height = networks.shape, image.height
     to_tensor = partial(torch.tensor, dtype=torch.float32, device=networks.device)
     pins = np.full(shape.mean.shape, np.nan) if pins is None else pins
     kind = Walkers if networks.architecture.walkers else Voters
-    agents = kind(Scout(networks, image), effort, start, to_tensor(pins))
+    agents = kind(Scout(networks, image), effort, start, to_tensor(pins), outlines)
     centre = np.tile(image.to_world((image.size - 1) / 2), (len(shape.mean), 1))
     yield Step(centre if guess is None else guess, "pose", 0.1, height)
     for done in agents.set_out(None if guess is None else to_tensor(guess)):
