@@ -14,7 +14,7 @@ demo: .venv/engine-installed
 	$(BIN)/sgmarl demo -o demo
 
 test: lint screen
-	$(ON_SCREEN) $(BIN)/pytest
+	OMP_NUM_THREADS=1 $(ON_SCREEN) $(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 lint: .venv/tools-installed
 	$(BIN)/ruff check .

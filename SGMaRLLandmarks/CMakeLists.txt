@@ -74,6 +74,7 @@ set(MODULE_PYTHON_SCRIPTS
   sgmarl/device.py
   sgmarl/errors.py
   sgmarl/evaluation.py
+  sgmarl/executors.py
   sgmarl/files/__init__.py
   sgmarl/files/atomic.py
   sgmarl/files/datasets.py
@@ -107,6 +108,7 @@ set(MODULE_PYTHON_SCRIPTS
   sgmarl/pose_search.py
   sgmarl/randomness.py
   sgmarl/review.py
+  sgmarl/scan_job.py
   sgmarl/scout.py
   sgmarl/search.py
   sgmarl/segmentation.py

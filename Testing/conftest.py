@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 import sgmarl
@@ -13,6 +14,14 @@ from sgmarl.files.images import read_image
 ROOT = Path(__file__).parents[1]
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Two windows on one screen would take the keyboard from each other."""
+    for item in items:
+        if item.get_closest_marker("slicer"):
+            item.add_marker(pytest.mark.xdist_group("screen"))
 
 
 @pytest.hookimpl(wrapper=True)
@@ -51,22 +60,31 @@ def detection(model, sample):
     return model.detect(sample)
 
 
+def trained_once(tmp_path_factory, name, write, **options):
+    """A model that is really trained, by whichever of the test processes needs it first."""
+    own = tmp_path_factory.getbasetemp()
+    path = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / f"trained-{name}" / f"{name}.safetensors"
+    path.parent.mkdir(exist_ok=True)
+    with FileLock(path.with_name("lock")):
+        if not path.exists():
+            sgmarl.train(write(path.with_name("cases")), path, device="cpu", overwrite=True, **options)
+    return path
+
+
 @pytest.fixture(scope="session")
 def flat_model_file(tmp_path_factory):
-    """A 2D model, really trained."""
-    folder = write_phantoms(tmp_path_factory.mktemp("flat") / "cases", range(14))
-    sgmarl.train(folder, folder.parent / "flat.safetensors", steps=260, device="cpu")
-    return folder.parent / "flat.safetensors"
+    return trained_once(tmp_path_factory, "flat", lambda folder: write_phantoms(folder, range(14)), steps=260)
 
 
 @pytest.fixture(scope="session")
 def cardiac_model_file(tmp_path_factory):
-    """Really trained, on label maps of which none has both ventricles."""
-    folder = tmp_path_factory.mktemp("cardiac") / "cases"
-    write_hearts(folder, range(0, 14, 2), keep=(1,))
-    write_hearts(folder, range(1, 14, 2), keep=(2, 3))
-    sgmarl.train(folder, folder.parent / "cardiac.safetensors", cardiac=True, steps=400, device="cpu")
-    return folder.parent / "cardiac.safetensors"
+    """On label maps of which none has both ventricles."""
+
+    def write(folder):
+        write_hearts(folder, range(0, 14, 2), keep=(1,))
+        return write_hearts(folder, range(1, 14, 2), keep=(2, 3))
+
+    return trained_once(tmp_path_factory, "cardiac", write, cardiac=True, steps=400)
 
 
 @pytest.fixture

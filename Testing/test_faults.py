@@ -14,6 +14,7 @@ import SimpleITK as sitk
 import sgmarl
 from phantoms import LABELS, heart, phantom, write_phantoms
 from sgmarl.checkpoint import Checkpoint
+from sgmarl.files.datasets import read_cases
 from sgmarl.files.itk import to_simpleitk
 from sgmarl.files.markups import read_markups, write_review
 
@@ -135,6 +136,8 @@ def test_a_result_never_hides_a_persons_table(tmp_path, flat_model_file):
     (tmp_path / "patient.100.fcsv").write_text("tip,1,2,0,1,1\n")
     (outcome,) = sgmarl.detect_batch(tmp_path, tmp_path, flat_model_file)
     assert outcome.result.suffix == ".fcsv" and not list(tmp_path.glob("*.json"))
+    sgmarl.detect_batch(tmp_path, tmp_path, flat_model_file, overwrite=True)
+    assert read_cases(tmp_path)[0].landmarks.points.tolist() == [[-1, -2, 0]]
 
 
 def test_no_command_opens_a_socket(tmp_path):

@@ -1,9 +1,9 @@
 """The researcher's job: batches, checks and training runs, in real processes."""
 
 import shutil
-import subprocess
 
 import numpy as np
+import psutil
 import pytest
 
 import sgmarl
@@ -16,7 +16,8 @@ pytestmark = pytest.mark.slicer
 
 
 def workers():
-    return subprocess.run(["ps", "-eo", "args"], capture_output=True, text=True).stdout.count("-m sgmarl.worker")
+    """Launchers and their children, on the whole machine: an orphan would no longer be our descendant."""
+    return sum("sgmarl.worker" in (process.info["cmdline"] or ()) for process in psutil.process_iter(["cmdline"]))
 
 
 def load_pictures(count):

@@ -206,6 +206,19 @@ def test_refine_works_in_the_frankfort_position_and_hardening_it_corrects_nothin
     assert [label for label, point in state(node).items() if not point.is_open] == ["N"]
 
 
+def test_hardening_any_transform_corrects_nothing_and_refining_in_the_console_can_be_undone(application, panel, node):
+    before = state(node)
+    panel.logic.refine(node, correction=False)
+    assert state(node) != before
+    application.press("Ctrl+Z")
+    assert state(node) == before
+    stretch = application.scene.AddNewNodeByClass("vtkMRMLLinearTransformNode")
+    slicer.util.updateTransformMatrixFromArray(stretch, np.diag([1.1, 1.2, 0.9, 1]))
+    node.SetAndObserveTransformNodeID(stretch.GetID())
+    node.HardenTransform()
+    assert [point.state for point in state(node).values()] == [point.state for point in before.values()]
+
+
 def open_worklist(application, panel, scans, labels="", names=""):
     ui = panel.ui
     application.unfold(ui.worklistBox)
@@ -260,6 +273,12 @@ def test_a_worklist_labels_from_nothing_and_a_model_can_fill_in_the_rest(applica
         application.slices[0].hover(application.slices[0].place_of(point)[0])
         application.press("P")
     application.press("X")
+    application.click(panel.ui.placeButton)
+    for _ in range(2):
+        application.slices[0].drag(MIDDLE, MIDDLE)
+        application.slices[0].hover(MIDDLE + 50)
+    assert states_in(tmp_path / "patient.100.mrk.json") == ["placed", "placed", "absent", "placed", *["unplaced"] * 2]
+    application.press("Ctrl+Z")
     assert states_in(tmp_path / "patient.100.mrk.json") == ["placed", "placed", "absent", *["unplaced"] * 3]
     panel.options.choose(str(flat_model_file))
     detect(application, panel)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import slicer
@@ -82,11 +83,14 @@ class Editor(VTKObservationMixin):
         row, self.placing = self.placing, None
         if row is None:
             return
-        placed = self.node.GetNthControlPointPositionStatus(row) == self.node.PositionDefined
-        position = read_points(self.node).points[row].position if placed else None
         self.paused = True
         slicer.app.applicationLogic().GetInteractionNode().SwitchToViewTransformMode()
-        self.apply(self.points.changed({row: self.points.points[row].moved(position)} if position else {}))
+        self.paused, before = False, self.points.points[row]
+        with suppress(SGMaRLError):
+            now = read_points(self.node)
+            rows = {index: point.position for index, point in enumerate(now.points) if point.label == before.label}
+            self.apply(now.changed({index: before.moved(place) if place else before for index, place in rows.items()}))
+        self._notice()
 
     def _show(self, points: PointList) -> None:
         self.paused = True
@@ -98,22 +102,28 @@ class Editor(VTKObservationMixin):
         self.on_change()
 
     def _notice(self) -> None:
-        node, before = self.node, self.fault
+        node = self.node
         statuses = map(node.GetNthControlPointPositionStatus, range(node.GetNumberOfControlPoints()))
-        if self.paused or self.placing is not None or node.PositionPreview in statuses:
-            return
+        # Slicer would go on to place the list's other unplaced points.
+        if self.placing is not None and node.GetNthControlPointPositionStatus(self.placing) == node.PositionDefined:
+            self.stop_placing()
+        elif not self.paused and self.placing is None and node.PositionPreview not in statuses:
+            self._take_changes()
+
+    def _take_changes(self) -> None:
         try:
-            points = read_points(node)
+            points = read_points(self.node)
         except SGMaRLError as error:
             self.fault = str(error)
             self.on_change()
             return
-        if points.is_shifted_from(self.points):
+        if shifted := self.points.shifted_to(points):
             # The earlier positions are in a frame that is gone.
-            self.shifted, self.points = True, points
+            self.shifted = True
             self.past.clear()
-            self.apply(points)
-        elif points != self.points or before:
+            self.future.clear()
+            self._show(shifted)
+        elif points != self.points or self.fault:
             self.apply(points.following(self.points))
 
     def _on_edit(self, node: Any, event: str) -> None:

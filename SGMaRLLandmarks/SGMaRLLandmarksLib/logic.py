@@ -24,9 +24,9 @@ from .requirements import require_engine
 Result = TypeVar("Result")
 if TYPE_CHECKING:
     from sgmarl import Detection, Landmarks
-    from sgmarl.batch import Outcome
     from sgmarl.checking import Report
     from sgmarl.review import PointList
+    from sgmarl.scan_job import Outcome
     from sgmarl.trails import Step
 
     AnyModel: TypeAlias = sgmarl.Model | str | os.PathLike[str]

@@ -59,6 +59,7 @@ class SGMaRLLandmarksWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.addObserver(scene, scene.StartCloseEvent, self._on_scene_closing)
         self.addObserver(scene, scene.EndCloseEvent, self._on_scene_changed)
         self.addObserver(scene, scene.EndImportEvent, self._on_scene_changed)
+        self.addObserver(scene, scene.EndBatchProcessEvent, lambda scene, event: self.refresh())
         self.addObserver(scene, scene.NodeRemovedEvent, self._on_node_removed)
         self.choices.restore()
 

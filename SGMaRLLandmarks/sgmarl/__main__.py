@@ -1,7 +1,5 @@
 """`python -m sgmarl` is the command `sgmarl`."""
 
-import sys
+from .cli import run
 
-from .cli import main
-
-sys.exit(main())
+run()

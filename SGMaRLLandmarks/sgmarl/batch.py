@@ -3,111 +3,140 @@
 from __future__ import annotations
 
 import os
+import secrets
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from contextlib import closing, suppress
+from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
-from typing import TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias, TypedDict
 
 from .bundled import DEFAULT_MODEL
 from .errors import Cancelled, ImageError, LandmarkFileError, OutputError, SGMaRLError
-from .files import label_maps, point_tables
-from .files.images import ScanFile, find_scans, identity, read_image, with_suffixes
-from .files.markups import SUFFIX, find_markups, read_markups
-from .files.record import Record, scan_checksum
+from .files.images import ScanFile, distinct, find_scans, with_suffixes
+from .files.markups import SUFFIX, find_markups
 from .files.tables import LANDMARK_COLUMNS, landmark_rows, write_table
-from .image import Image
-from .landmarks import Detection
 from .model import Model, load_model
-from .segmentation import Segmentation
+from .scan_job import SUFFIXES, TABLE, Outcome, ScanJob
 from .spacing import Spacing
 
-TABLE = "landmarks.csv"
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from .executors import Outcomes, Tasks
+
 Inputs: TypeAlias = "str | os.PathLike[str] | Iterable[str | os.PathLike[str]]"
+AnyModel: TypeAlias = "Model | str | os.PathLike[str]"
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """What became of one scan. `result` is its file, or None if it failed, and `message` says which.
+class Options(TypedDict, total=False):
+    """Of either kind of batch.
 
     Attributes:
-        number, total: Its place in the batch, counted from 1, and the batch's size.
+        device, correction, spacing: As for one scan.
+        overwrite: Replace the results that are already there, edited ones too.
+        jobs: How many local processes share the scans.
+        scheduler: The address of a Dask cluster to share them instead.
+        progress: Gets each outcome as it comes. If it raises `Cancelled`, no further scan is begun.
     """
 
-    scan: Path
-    result: Path | None
-    message: str
-    number: int = 1
-    total: int = 1
+    device: str
+    correction: bool
+    spacing: Spacing
+    overwrite: bool
+    jobs: int
+    scheduler: str | None
+    progress: Callable[[Outcome], None] | None
 
 
 def detect_batch(
-    inputs: Inputs,
-    output: str | os.PathLike[str],
-    model: Model | str | os.PathLike[str] = DEFAULT_MODEL,
-    *,
-    device: str = "auto",
-    correction: bool = True,
-    overwrite: bool = False,
-    spacing: Spacing = None,
-    progress: Callable[[Outcome], None] | None = None,
+    inputs: Inputs, output: str | os.PathLike[str], model: AnyModel = DEFAULT_MODEL, **options: Unpack[Options]
 ) -> list[Outcome]:
     """Detect in files, DICOM folders and folders of either.
 
     Writes `OUTPUT/NAME.mrk.json` for each scan, keeping subfolders, and lists the folder's results in
-    `OUTPUT/landmarks.csv`. A result that is already there is kept, unless `overwrite` is set. If `progress`
-    raises `Cancelled`, the batch ends after that scan.
+    `OUTPUT/landmarks.csv`.
     """
     scans, folder = _find(inputs), Path(output)
-    if (folder / TABLE).is_file() and not overwrite:
+    if (folder / TABLE).is_file() and not options.get("overwrite"):
         with (folder / TABLE).open("rb") as table:
             if table.readline().strip() != ",".join(LANDMARK_COLUMNS).encode():
                 raise OutputError(
                     f"{folder / TABLE} is someone else's table. Choose another folder, or ask to overwrite it."
                 )
-    model = model if isinstance(model, Model) else load_model(model, device)
-    job = _Job(model.detect, SUFFIX, lambda path: read_markups(path)[1], model.checksum, correction, overwrite, spacing)
-    outcomes = job.run(scans, folder, progress)
-    if any(outcome.result for outcome in outcomes):
-        stale = {
-            folder / f"{scan.name}{SUFFIX}"
-            for scan, outcome in zip(scans, outcomes, strict=False)
-            if not outcome.result
-        }
+    outcomes = _run("detect", scans, folder, model, options)
+    if any(outcome.result for outcome in outcomes.values()):
+        stale = {folder / f"{scans[index].name}{SUFFIX}" for index, outcome in outcomes.items() if not outcome.result}
         write_table(folder / TABLE, LANDMARK_COLUMNS, _rows(folder, stale))
-    return outcomes
+    return list(outcomes.values())
 
 
 def segment_batch(
-    inputs: Inputs,
-    output: str | os.PathLike[str],
-    model: Model | str | os.PathLike[str],
-    *,
-    device: str = "auto",
-    correction: bool = True,
-    overwrite: bool = False,
-    spacing: Spacing = None,
-    progress: Callable[[Outcome], None] | None = None,
+    inputs: Inputs, output: str | os.PathLike[str], model: AnyModel, **options: Unpack[Options]
 ) -> list[Outcome]:
     """Like `detect_batch`, but with a cardiac model, and writes the label maps `OUTPUT/NAME_seg.nii.gz`."""
-    scans = _find(inputs)
-    model = model if isinstance(model, Model) else load_model(model, device)
-    model.require_cardiac()
-    job = _Job(model.segment, label_maps.SUFFIX, label_maps.read_record, model.checksum, correction, overwrite, spacing)
-    return job.run(scans, Path(output), progress)
+    return list(_run("segment", _find(inputs), Path(output), model, options).values())
+
+
+def _run(
+    task: Literal["detect", "segment"], scans: list[ScanFile], folder: Path, model: AnyModel, options: Options
+) -> dict[int, Outcome]:
+    """By each scan's place in the list, and in that order."""
+    if strangers := set(options) - Options.__optional_keys__:
+        raise TypeError(f"There is no option {strangers.pop()!r}.")
+    jobs, scheduler, device = options.get("jobs", 1), options.get("scheduler"), options.get("device", "auto")
+    if jobs < 1 or (jobs > 1 and scheduler):
+        raise SGMaRLError(f"Give either a scheduler, or a number of jobs that is at least 1, not {jobs}.")
+    loaded = model if isinstance(model, Model) else load_model(model, "cpu" if scheduler else device)
+    if task == "segment":
+        loaded.require_cardiac()
+    job = ScanJob(
+        task, loaded, device, options.get("correction", True), options.get("overwrite", False), options.get("spacing")
+    )
+    counts, outcomes = Counter(str(scan.name).casefold() for scan in scans), dict[int, Outcome]()
+
+    def all_outcomes() -> Outcomes:
+        tasks = {}
+        for index, scan in enumerate(scans):
+            if counts[str(scan.name).casefold()] > 1:
+                clash = f"{scan.path}: another scan is also named {scan.name}, and their results would collide."
+                yield index, Outcome(scan.path, None, clash)
+            else:
+                tasks[index] = scan.path, folder / f"{scan.name}{SUFFIXES[task]}"
+        if tasks and (scheduler or min(jobs, len(tasks)) > 1):
+            yield from _elsewhere(job, loaded, tasks, folder, jobs, scheduler)
+        else:
+            yield from ((index, job(*paths)) for index, paths in tasks.items())
+
+    with suppress(Cancelled), closing(all_outcomes()) as arrivals:
+        for index, outcome in arrivals:
+            outcomes[index] = replace(outcome, number=len(outcomes) + 1, total=len(scans))
+            if progress := options.get("progress"):
+                progress(outcomes[index])
+    return dict(sorted(outcomes.items()))
+
+
+def _elsewhere(job: ScanJob, model: Model, tasks: Tasks, folder: Path, jobs: int, scheduler: str | None) -> Outcomes:
+    """The model goes by way of the results' folder, which is the one place that every worker is known to see."""
+    from .executors import in_processes, on_cluster
+
+    copy = (folder / f".{secrets.token_hex(8)}.safetensors").absolute()
+    model.save(copy)
+    try:
+        job = replace(job, model=copy)
+        yield from on_cluster(job, tasks, scheduler) if scheduler else in_processes(job, tasks, jobs)
+    finally:
+        copy.unlink(missing_ok=True)
 
 
 def _find(inputs: Inputs) -> list[ScanFile]:
     """Each scan once. Namesakes from different inputs are told apart by as much of their folders as it takes."""
     roots = [Path(inputs)] if isinstance(inputs, str | os.PathLike) else [Path(root) for root in inputs]
-    unique: dict[Path, ScanFile] = {}
-    for scan in (scan for root in roots for scan in find_scans(root)):
-        unique.setdefault(identity(scan.path), scan)
+    unique = distinct(scan for root in roots for scan in find_scans(root))
     if not unique:
         raise ImageError(f"There is no scan in {', '.join(map(str, roots)) or 'an empty list'}.")
-    scans, namesakes = with_suffixes(list(unique.values())), defaultdict(list)
+    scans, namesakes = with_suffixes(unique), defaultdict(list)
     for index, scan in enumerate(scans):
         namesakes[str(scan.name).casefold()].append(index)
     for indices in (indices for indices in namesakes.values() if len(indices) > 1):
@@ -117,71 +146,6 @@ def _find(inputs: Inputs) -> list[ScanFile]:
         for index, home in zip(indices, homes, strict=True):
             scans[index] = scans[index]._replace(name=Path(*home[shared:], scans[index].name))
     return scans
-
-
-@dataclass(frozen=True)
-class _Job:
-    """What to do with each scan.
-
-    Attributes:
-        record: Reads what a result's file says of itself.
-        model: The model's checksum.
-    """
-
-    work: Callable[[Image, bool], Detection | Segmentation]
-    suffix: str
-    record: Callable[[Path], Record]
-    model: str
-    correction: bool
-    overwrite: bool
-    spacing: Spacing
-
-    def run(self, scans: list[ScanFile], folder: Path, progress: Callable[[Outcome], None] | None) -> list[Outcome]:
-        counts = Counter(str(scan.name).casefold() for scan in scans)
-        outcomes: list[Outcome] = []
-        for scan in scans:
-            try:
-                if counts[str(scan.name).casefold()] > 1:
-                    raise OutputError(
-                        f"{scan.path}: another scan is also named {scan.name}, and their results would collide."
-                    )
-                outcome = self._run_one(scan.path, folder / f"{scan.name}{self.suffix}")
-            except SGMaRLError as error:
-                outcome = Outcome(scan.path, None, str(error))
-            except Exception as error:
-                outcome = Outcome(scan.path, None, f"{scan.path}: {type(error).__name__}: {error}")
-            outcomes.append(replace(outcome, number=len(outcomes) + 1, total=len(scans)))
-            try:
-                if progress:
-                    progress(outcomes[-1])
-            except Cancelled:
-                break
-        return outcomes
-
-    def _run_one(self, scan: Path, result: Path) -> Outcome:
-        image = read_image(scan, self.spacing)
-        source = {"model": self.model, "scan": scan_checksum(image), "correction": "on" if self.correction else "off"}
-        if result.exists() and not self.overwrite:
-            record = self.record(result)
-            if changed := record.differences(source):
-                raise OutputError(
-                    f"{result} is stale: it came from another {' and '.join(changed)}. Ask to overwrite it."
-                )
-            return Outcome(scan, result, f"{scan}: {'already done' if record.untouched else _kept(result)}")
-        # A result beside a person's table would be read in its place.
-        for table in (Path(str(result)[: -len(SUFFIX)] + suffix) for suffix in point_tables.SUFFIXES):
-            if self.suffix == SUFFIX and not self.overwrite and table.name != TABLE and table.exists():
-                return Outcome(scan, table, f"{scan}: {_kept(table)}")
-        try:
-            found = replace(self.work(image, self.correction), source=source)
-        except ImageError as error:
-            raise ImageError(f"{scan}: {error}") from error
-        found.save(result, self.overwrite)
-        return Outcome(scan, result, f"{scan}: {found.summary()}")
-
-
-def _kept(result: Path) -> str:
-    return f"kept {result}, which someone made or edited"
 
 
 def _rows(folder: Path, stale: set[Path]) -> Iterator[list[str]]:

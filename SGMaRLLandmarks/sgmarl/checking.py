@@ -78,7 +78,7 @@ def check(folder: str | os.PathLike[str], *, cardiac: bool = False, **reading: U
             faults.append(str(error))
             continue
         inside = np.array(names)[image.contains(points)].tolist()
-        if reason := unusable(image, points):
+        if reason := unusable(image, points, case.may_be_ras):
             notes.append(f"Left out, {reason}: {case.name}.")
         elif shapes and image.dims != shapes[0].shape[1]:
             faults.append(f"{case.name} is {image.dims}D, and {usable[0].name} is {shapes[0].shape[1]}D.")

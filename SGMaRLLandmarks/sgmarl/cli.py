@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import io
 import json
 import logging
@@ -10,7 +11,7 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from . import __version__
 from .bundled import DEFAULT_MODEL, bundled_models
@@ -18,10 +19,18 @@ from .errors import OutputError, SGMaRLError
 from .settings import PRESETS, Settings
 
 if TYPE_CHECKING:
-    from .batch import Outcome
+    from .scan_job import Outcome
     from .training import Progress
 
 PROGRESS_SECONDS = 10
+
+
+def run() -> NoReturn:
+    """The whole process. Importing torch makes very many objects, of which none is garbage or needs taking apart."""
+    gc.set_threshold(200_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -83,6 +92,9 @@ def _parser() -> argparse.ArgumentParser:
     batch.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
     batch.add_argument("--no-correction", action="store_true", help="leave the agents' points uncorrected by DeepSSM")
     batch.add_argument("--overwrite", action="store_true", help="replace existing results, edited ones too")
+    spread = batch.add_mutually_exclusive_group()
+    spread.add_argument("--jobs", type=int, default=1, metavar="N", help="local processes (default: 1)")
+    spread.add_argument("--scheduler", metavar="ADDRESS", help="of a trusted Dask cluster that sees the same files")
     command(_detect, batch, model, device)
     command(_segment, batch, device).add_argument("--model", required=True, metavar="FILE", help="from train --cardiac")
 
@@ -158,6 +170,8 @@ def _run_batch(batch: Callable[..., list[Outcome]], options: argparse.Namespace)
         correction=not options.no_correction,
         overwrite=options.overwrite,
         spacing=options.spacing,
+        jobs=options.jobs,
+        scheduler=options.scheduler,
         progress=show,
     )
     return 0 if all(outcome.result for outcome in outcomes) else 1

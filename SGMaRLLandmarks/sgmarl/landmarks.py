@@ -102,6 +102,7 @@ class Case:
         held_out: Keep it from the networks. If no case says so, some are chosen at random.
         subject: Cases that share one are kept from the networks together, or not at all.
         absent: Labels of landmarks that the image is known not to show. Their points are where one would look.
+        may_be_ras: Whether its points come from a file whose frame nobody has vouched for.
     """
 
     name: str
@@ -110,6 +111,7 @@ class Case:
     held_out: bool = False
     subject: str = ""
     absent: frozenset[str] = frozenset()
+    may_be_ras: bool = False
 
     def points_on(self, image: Image, labels: Sequence[str]) -> np.ndarray:
         """(len(labels), dims) points, unless they are plainly in another frame than this image."""

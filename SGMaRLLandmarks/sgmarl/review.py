@@ -172,13 +172,26 @@ class PointList:
             raise SGMaRLError(f"The list has no point {some(strangers)}.")
         return self.changed({rows[label]: self.points[rows[label]].accepted() for label in chosen})
 
-    def is_shifted_from(self, earlier: PointList) -> bool:
-        """Whether all points have moved at once, as they do when a transform is hardened."""
-        places = {point.label: point.position for point in earlier.points if point.position}
-        pairs = [
-            (places[point.label], point.position) for point in self.points if point.position and point.label in places
+    def shifted_to(self, now: PointList) -> PointList | None:
+        """The same states at those positions, if all points have moved at once, as when a transform is hardened."""
+        if [point.label for point in self.points] != [point.label for point in now.points]:
+            return None
+        pairs = {
+            row: (old, new) for row, (old, new) in enumerate(zip(self.points, now.points, strict=True)) if old.position
+        }
+        # New predictions move all points too, but they record their new places.
+        moved = [
+            new.position not in (None, old.position) and new.predicted in (None, old.predicted)
+            for old, new in pairs.values()
         ]
-        return len(pairs) > 1 and all(before != now for before, now in pairs)
+        if len(moved) < 2 or not all(moved):
+            return None
+        return now.changed(
+            {
+                row: old._replace(position=new.position, predicted=old.predicted and new.position)
+                for row, (old, new) in pairs.items()
+            }
+        )
 
     def following(self, earlier: PointList) -> PointList:
         """With the predictions that have moved since `earlier` marked as corrected, their places recorded or not."""

@@ -24,7 +24,7 @@ MAX_VALIDATION = 20
 FEWEST_TO_JUDGE, CLEARLY = 8, 2.0
 
 
-def unusable(image: Image, points: np.ndarray) -> str:
+def unusable(image: Image, points: np.ndarray, may_be_ras: bool = True) -> str:
     """Why a case with these (landmarks, dims) points in LPS mm would teach nothing true, or "".
 
     In a scan that is centred on the origin, RAS points that are taken for LPS stay inside. But they miss its edges.
@@ -32,8 +32,12 @@ def unusable(image: Image, points: np.ndarray) -> str:
     if not image.contains(points).any():
         return "for want of a placed landmark inside the image"
     both = points[image.contains(points) & image.contains(flip_ras_lps(points))]
-    if len(both) >= FEWEST_TO_JUDGE and _contrast(image, flip_ras_lps(both)) > CLEARLY * _contrast(image, both):
-        return "because the landmarks lie on nothing, and would lie on the anatomy if they were RAS, not LPS"
+    if (
+        may_be_ras
+        and len(both) >= FEWEST_TO_JUDGE
+        and _contrast(image, flip_ras_lps(both)) > CLEARLY * _contrast(image, both)
+    ):
+        return "because the landmarks would fit the anatomy better if they were RAS (--frame LPS vouches for them)"
     return ""
 
 
@@ -78,7 +82,7 @@ class TrainingSet:
             if rows and image.dims != rows[0].shape[1]:
                 raise DatasetError(f"{case.name} is {image.dims}D, and {self.cases[0].name} is {rows[0].shape[1]}D.")
             points = case.points_on(image, self.labels)
-            if reason := unusable(image, points):
+            if reason := unusable(image, points, case.may_be_ras):
                 useless[reason].append(case.name)
                 continue
             try:

@@ -42,8 +42,8 @@ def _run(task: str, arguments: dict[str, Any], progress: Callable[[Any], None]) 
     if task == "train":
         return sgmarl.train(**arguments, progress=progress).provenance
     batch = {"detect": sgmarl.detect_batch, "segment": sgmarl.segment_batch}[task]
-    last = batch(**arguments, progress=progress)[-1]
-    if last.number < last.total:
+    outcomes = batch(**arguments, progress=progress)
+    if len(outcomes) < outcomes[0].total:
         raise sgmarl.Cancelled
     return None
 

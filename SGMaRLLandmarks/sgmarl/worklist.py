@@ -40,7 +40,7 @@ class Entry:
 
     Attributes:
         file: Its `.mrk.json`, which need not exist yet.
-        table: A landmark file of another format, which is read for as long as there is no `.mrk.json`.
+        table: A landmark file of another format, which is read in its place until the first change.
         points: As its file last had them, or None if that cannot be read.
         saved: The file's bytes then, or None if there was no file.
     """
@@ -111,7 +111,7 @@ class Worklist:
 
     def _read(self, entry: Entry) -> PointList:
         entry.saved = entry.content()
-        source = entry.table if entry.saved is None else entry.file
+        source = entry.table or (None if entry.saved is None else entry.file)
         points = read_point_list(source).points if source else ()
         present = {point.label for point in points}
         lacking = PointList.blank([name for name in self.names if name not in present], self.names)
@@ -136,4 +136,4 @@ class Worklist:
         if entry.content() != entry.saved:
             raise OutputError(f"{entry.file} has been changed by someone else, so these points are not saved in it.")
         write_review(points, entry.file)
-        entry.points, entry.saved = points, entry.content()
+        entry.points, entry.saved, entry.table = points, entry.content(), None

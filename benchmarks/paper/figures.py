@@ -35,6 +35,10 @@ def _line(panel: Axes, places: Iterable, value: Callable, label: str, **style: o
         panel.plot(list(known), list(known.values()), label=label, **{"marker": "o", **style})
 
 
+def _from_zero(panels: list[Axes]) -> None:
+    panels[0].set_ylim(0, 1.08 * max(0.01, *(panel.dataLim.y1 for panel in panels)))
+
+
 def _logarithmic(panel: Axes) -> None:
     panel.set_yscale("log")
     panel.yaxis.set(
@@ -62,7 +66,7 @@ def figure_6(study: Study) -> Figure:
                 label="ResNet, trained whole",
             )
         panel.set_xticks(x_rays.TRAINING_CUTS)
-    panels[0].set_ylim(bottom=0)
+    _from_zero(panels)
     return figure
 
 
@@ -75,7 +79,7 @@ def figure_7(study: Study) -> Figure:
         for side, label in enumerate(("Before DeepSSM", "After DeepSSM")):
             _line(panel, range(1, 6), partial(error, test=test, side=side), label)
         panel.set_xticks(range(1, 6))
-    panels[0].set_ylim(bottom=0)
+    _from_zero(panels)
     return figure
 
 
@@ -90,7 +94,7 @@ def figure_12(study: Study) -> Figure:
     )
     for method in mice.METHODS:
         _line(panel, DIFFICULTIES, partial(error, method), method)
-    panel.set_ylim(bottom=0)
+    _from_zero([panel])
     return figure
 
 

@@ -13,7 +13,6 @@ from sgmarl.training import Progress
 from views import upright
 
 from .folders import write_cases
-from .mice import mouse_model
 from .study import Study, show
 
 MINUTES = (3, 6, 12, 20, 30, 45, 60)
@@ -67,12 +66,9 @@ def objective(study: Study, preset: str) -> dict[str, np.ndarray]:
         return [upright(case, first) for case in read_cases(folder / part)]
 
     def measure() -> dict[str, np.ndarray]:
-        if preset == "fast":
-            model = mouse_model(study)
-        else:
-            model = study.model(
-                f"mouse-{preset}", lambda: write_cases(study.work / "upright", turned("train")), preset=preset
-            )
+        model = study.model(
+            f"mouse-{preset}", lambda: write_cases(study.work / "upright", turned("train")), preset=preset
+        )
         return before_and_after(model.networks, turned("test"), model.labels)
 
     return study.arrays(f"mouse-{preset}-upright", measure)

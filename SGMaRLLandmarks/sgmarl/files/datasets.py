@@ -39,7 +39,7 @@ class Reading(TypedDict, total=False):
         labels: Where the landmark files or label maps are, if not beside the images.
         unreviewed: Take our own predictions for labels, even those that nobody has accepted or corrected.
         spacing: The voxels' size in mm, in place of the headers'. The landmarks are taken to be in those millimetres.
-        frame: "RAS" or "LPS", for tables with columns x, y, z that do not say.
+        frame: "RAS" or "LPS", for tables with columns x, y, z that do not say. It also vouches for all other files.
     """
 
     labels: Folder | None
@@ -89,7 +89,8 @@ def read_cases(folder: Folder, reference: Sequence[str] = (), **reading: Unpack[
         if by_slice(usable[name]):
             cases += _slices(name, partial(read_latest, scan), usable[name])
         else:
-            cases.append(Case(name, usable[name], partial(read, scan), subject=subject_of(name)))
+            doubted = not reading.get("frame")
+            cases.append(Case(name, usable[name], partial(read, scan), subject=subject_of(name), may_be_ras=doubted))
     return cases
 
 

@@ -1,7 +1,7 @@
 """A DICOM series, placed by each slice's own header.
 
 ITK's series reader assumes even, upright slices, and so distorts a scan with gantry tilt or uneven spacing. Here it
-only decodes the pixels. pydicom is imported once a DICOM file has been seen.
+only decodes the pixels.
 """
 
 from __future__ import annotations
@@ -9,16 +9,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..errors import ImageError
 from ..image import Image
+from .dicom_index import Frame, folder_index, index_around
 from .itk import check_size, read_file, voxels_of
-
-if TYPE_CHECKING:
-    from .dicom_index import Frame, Index
 
 AXIAL = (1, 0, 0, 0, 1, 0)
 UNEVEN, MOST_BETWEEN = 0.02, 8
@@ -26,36 +23,12 @@ UNEVEN, MOST_BETWEEN = 0.02, 8
 HOLE = 4.5
 
 
-def is_dicom(path: Path) -> bool:
-    if path.name.upper() == "DICOMDIR" or path.name.startswith(".") or not path.is_file():
-        return False
-    if path.suffix.lower() == ".dcm":
-        return True
-    try:
-        with path.open("rb") as file:
-            head = file.read(132)
-    except OSError:
-        return False
-    # Old files have no preamble, and begin with the first elements of group 8.
-    return head[128:] == b"DICM" or (
-        head[:2] == b"\x08\x00" and head[2:4] in (b"\0\0", b"\5\0", b"\x08\0") and path.suffix != ".raw"
-    )
-
-
-def folder_index(folder: Path) -> Index:
-    from .dicom_index import index_of
-
-    return index_of([file for file in sorted(folder.iterdir()) if is_dicom(file)])
-
-
 def read_series(path: Path) -> tuple[Image, bool]:
     """The one scan in a folder, or the series of one file, and whether its headers state a spacing."""
-    index = folder_index(path if path.is_dir() else path.parent)
+    index = folder_index(path) if path.is_dir() else index_around(path)
     scans = index.scans if path.is_dir() else list(filter(None, [index.of(path)]))
     # A damaged file may be one of a volume's slices.
-    if index.damaged and not (
-        len(scans) == 1 and len({frame.file for frame in scans[0].frames}) == 1 and path.is_file()
-    ):
+    if index.damaged:
         raise ImageError(
             f"The DICOM file {index.damaged[0].name} is damaged or cut short. Replace it, or take it away."
         )

@@ -7,14 +7,17 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import pydicom
+
+if TYPE_CHECKING:
+    import pydicom
 
 # Plans, doses, contours and reports lie among the scans, and some have pixels.
 NO_SCANS = ("RTSTRUCT", "RTPLAN", "RTDOSE", "RTRECORD", "SEG", "SR", "PR", "KO", "REG", "DOC")
 LOCALIZERS = {"LOCALIZER", "SCOUT", "TOPOGRAM"}
+RESULTS = (".json", ".csv", ".gz")
 
 
 class Frame(NamedTuple):
@@ -56,19 +59,52 @@ class Index(NamedTuple):
         return [series for series in wanted if len(series.frames) > 1] or wanted
 
     def of(self, file: Path) -> Series | None:
-        return next((series for series in self.series if any(frame.file == file for frame in series.frames)), None)
+        holders = [series for series in self.series if any(frame.file == file for frame in series.frames)]
+        return max(holders, key=lambda series: len(series.frames), default=None)
 
 
-def index_of(files: list[Path]) -> Index:
-    """Of the DICOM files in one folder. It is kept until one of them changes."""
-    return _index(tuple((file, file.stat().st_mtime_ns, file.stat().st_size) for file in files))
+def is_dicom(path: Path) -> bool:
+    if path.name.upper() == "DICOMDIR" or path.name.startswith(".") or not path.is_file():
+        return False
+    if path.suffix.lower() == ".dcm":
+        return True
+    try:
+        with path.open("rb") as file:
+            head = file.read(132)
+    except OSError:
+        return False
+    # Old files have no preamble, and begin with the first elements of group 8.
+    return head[128:] == b"DICM" or (
+        head[:2] == b"\x08\x00" and head[2:4] in (b"\0\0", b"\5\0", b"\x08\0") and path.suffix != ".raw"
+    )
+
+
+def folder_index(folder: Path) -> Index:
+    """It is kept until one of the files changes, but for those that a batch writes beside them."""
+    files = (file for file in sorted(folder.iterdir()) if not file.name.startswith(".") and file.suffix not in RESULTS)
+    return _folder_index(
+        tuple((file, file.stat().st_mtime_ns, file.stat().st_size) for file in files if file.is_file())
+    )
+
+
+def index_around(file: Path) -> Index:
+    """A radiograph or a file of many frames needs no neighbours, of which there may be thousands."""
+    own = _index([file])
+    frames = [frame for series in own.series for frame in series.frames]
+    return folder_index(file.parent) if len(frames) == 1 and frames[0].position else own
 
 
 @lru_cache(maxsize=4)
-def _index(stamps: tuple[tuple[Path, int, int], ...]) -> Index:
+def _folder_index(stamps: tuple[tuple[Path, int, int], ...]) -> Index:
+    return _index([file for file, _, _ in stamps if is_dicom(file)])
+
+
+def _index(files: list[Path]) -> Index:
+    import pydicom  # Slow to import, and most scans are not DICOM.
+
     groups: dict[Any, list[Series]] = defaultdict(list)
     damaged = []
-    for file, _, _ in stamps:
+    for file in files:
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")

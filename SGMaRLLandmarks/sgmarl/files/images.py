@@ -6,6 +6,7 @@ import os
 import re
 import warnings
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -16,7 +17,8 @@ from ..errors import ImageError
 from ..image import Image
 from ..spacing import PICTURES, Spacing, chosen_spacing, is_made_up, is_usual_dpi, no_spacing
 from . import nifti
-from .dicom import folder_index, is_dicom, read_series
+from .dicom import read_series
+from .dicom_index import folder_index, index_around, is_dicom
 from .folders import walk
 from .itk import UNREADABLE, from_simpleitk, read_file
 
@@ -111,12 +113,16 @@ def scan_name(path: Path) -> str:
     return path.name
 
 
-def identity(path: Path) -> Path:
-    """The same for every path that leads to one scan, such as each of a DICOM series' files."""
-    path = Path(os.path.realpath(path.parent), path.name) if os.path.isfile(path) else Path(os.path.realpath(path))  # noqa: PTH113
-    if os.path.isfile(path) and is_dicom(path) and (series := folder_index(path.parent).of(path)):  # noqa: PTH113
-        return series.frames[0].file
-    return path
+def distinct(scans: Iterable[ScanFile]) -> list[ScanFile]:
+    """Each scan once, however many paths lead to it, as each of a DICOM series' files does."""
+    kept, seen = [], set[str]()
+    for scan in scans:
+        if os.path.realpath(scan.path) not in seen:
+            kept.append(scan)
+            is_slice = os.path.isfile(scan.path) and is_dicom(scan.path)  # noqa: PTH113
+            series = index_around(scan.path).of(scan.path) if is_slice else None
+            seen.update(map(os.path.realpath, {frame.file for frame in series.frames} if series else [scan.path]))
+    return kept
 
 
 def find_scans(root: Path) -> list[ScanFile]:

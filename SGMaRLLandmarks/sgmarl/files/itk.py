@@ -3,6 +3,10 @@
 from __future__ import annotations
 
 import math
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +18,27 @@ from ..image import Image, to_grey
 
 MAX_VOXELS = 2**32
 UNREADABLE = "It cannot be read as an image. It is damaged, cut short or in an unknown format."
+PERMISSIVE, _SETTINGS = "ITK_NIFTI_SFORM_PERMISSIVE", threading.Lock()
 
 
 def check_size(*size: int) -> None:
     if math.prod(size) > MAX_VOXELS:
         raise ImageError(f"Its size, {' x '.join(map(str, size))}, is over the limit of {MAX_VOXELS:,} voxels.")
+
+
+@contextmanager
+def _leniently() -> Iterator[None]:
+    """ITK then straightens a sheared NIfTI's axes, which `read_nifti` puts back. Slicer's own readers must not."""
+    with _SETTINGS:
+        before, warns = os.environ.get(PERMISSIVE), sitk.ProcessObject.GetGlobalWarningDisplay()
+        os.environ[PERMISSIVE] = "1"
+        sitk.ProcessObject.SetGlobalWarningDisplay(False)
+        try:
+            yield
+        finally:
+            sitk.ProcessObject.SetGlobalWarningDisplay(warns)
+            del os.environ[PERMISSIVE]
+            os.environ.update({} if before is None else {PERMISSIVE: before})
 
 
 def read_header(path: Path, kind: str = "") -> sitk.ImageFileReader:
@@ -27,16 +47,14 @@ def read_header(path: Path, kind: str = "") -> sitk.ImageFileReader:
         str(path).encode()
     except UnicodeError as error:
         raise ImageError("Its path is not valid Unicode, which ITK cannot open. Rename it.") from error
-    reader, warns = sitk.ImageFileReader(), sitk.ProcessObject.GetGlobalWarningDisplay()
+    reader = sitk.ImageFileReader()
     reader.SetFileName(str(path))
     reader.SetImageIO(kind)
-    sitk.ProcessObject.SetGlobalWarningDisplay(False)
     try:
-        reader.ReadImageInformation()
+        with _leniently():
+            reader.ReadImageInformation()
     except RuntimeError as error:
         raise ImageError(UNREADABLE) from error
-    finally:
-        sitk.ProcessObject.SetGlobalWarningDisplay(warns)
     _check_single(reader.GetSize())
     check_size(*reader.GetSize(), *[reader.GetNumberOfComponents()][: reader.GetNumberOfComponents() > 1])
     return reader

@@ -41,7 +41,7 @@ def name_of(file: Path, root: Path) -> str:
 
 
 def find_landmark_files(root: Path, scans: Iterable[str] | None = None) -> dict[Path, str]:
-    """Each file in and below a folder, and its name. A `.mrk.json` wins over a table of its name, as its later state.
+    """Each file in and below a folder, and its name. A table gives way to a `.mrk.json` that a person has saved.
 
     Args:
         scans: The names of the scans that they are for, if there are any.
@@ -53,10 +53,13 @@ def find_landmark_files(root: Path, scans: Iterable[str] | None = None) -> dict[
             by_name[key].append(file)
     chosen = {}
     for files in by_name.values():
-        first, *others = [file for file in files if file.suffix.lower() == ".json"] or files
+        tables = [file for file in files if file.suffix.lower() != ".json"]
+        first, *others = [
+            file for file in files if file not in tables and not (tables and markups.is_untouched(file))
+        ] or tables
         if others:
             raise DatasetError(
-                f"{first} has more than one landmark file's name: {some([file.name for file in others])}. Keep one."
+                f"{first} and {some([file.name for file in others])} are landmark files of one name. Keep one."
             )
         chosen[first] = name_of(first, root)
     return chosen

@@ -113,7 +113,7 @@ def write_detection(detection: Detection, path: str | os.PathLike[str], overwrit
     path = Path(path)
     if not path.name.lower().endswith(".json"):
         raise OutputError(f"{path}: landmarks are saved as Slicer markups, so the name must end in {SUFFIX}.")
-    if not overwrite and path.is_file() and path.stat().st_size and not _is_untouched(path):
+    if not overwrite and path.is_file() and path.stat().st_size and not is_untouched(path):
         raise OutputError(f"{path} was made or edited by someone. Choose another name, or ask to overwrite it.")
     document = _with_points(PointList.of(detection), None)
     # With pinned points, the file holds a person's work from the start.
@@ -157,7 +157,7 @@ def _checksum(markups: object) -> str:
     return hashlib.sha256(json.dumps(markups, sort_keys=True).encode()).hexdigest()
 
 
-def _is_untouched(path: Path) -> bool:
+def is_untouched(path: Path) -> bool:
     try:
         return read_markups(path)[1].untouched
     except LandmarkFileError:

@@ -7,7 +7,6 @@ twice the memory.
 from __future__ import annotations
 
 import gzip
-import os
 import zlib
 from pathlib import Path
 
@@ -25,8 +24,6 @@ TYPES |= {1280: "u8", 2304: "u1"}
 COLOURS = (128, 2304)
 MILLIMETRES = {1: 1e3, 3: 1e-3}
 CHUNK_BYTES = 1 << 22
-# Without it, ITK refuses a sheared file. With it, ITK straightens the axes, and they are put back below.
-os.environ.setdefault("ITK_NIFTI_SFORM_PERMISSIVE", "1")
 
 
 def read_nifti(path: Path) -> tuple[Image, bool]:
