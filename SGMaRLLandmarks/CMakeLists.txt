@@ -26,6 +26,7 @@ set(MODULE_PYTHON_SCRIPTS
   SGMaRLLandmarksLib/requirements.py
   SGMaRLLandmarksLib/sample_data.py
   SGMaRLLandmarksLib/search_runner.py
+  SGMaRLLandmarksLib/searches.py
   SGMaRLLandmarksLib/segmentations.py
   SGMaRLLandmarksLib/self_test.py
   SGMaRLLandmarksLib/trail_view.py
@@ -49,6 +50,7 @@ set(MODULE_PYTHON_SCRIPTS
   sgmarl/checking.py
   sgmarl/checkpoint.py
   sgmarl/cli.py
+  sgmarl/commands.py
   sgmarl/deepmaq/__init__.py
   sgmarl/deepmaq/augmentation.py
   sgmarl/deepmaq/bellman.py

@@ -83,7 +83,11 @@ def test_a_batch_over_the_scene_cancels_resumes_and_outlives_a_removed_volume(ap
     application.wait_until(lambda: len(point_lists(application)) == 2)
     application.scene.RemoveNode(volumes[2])
     application.wait_until(lambda: ui.startBatchButton.enabled)
-    assert [panel.logic.volumeOf(node) for node in point_lists(application)] == [volumes[0], volumes[1], volumes[3]]
+    assert [node.GetNodeReference("SGMaRLVolume") for node in point_lists(application)] == [
+        volumes[0],
+        volumes[1],
+        volumes[3],
+    ]
     assert ui.batchLabel.text == "Finished: 3 done, 2 failed." and "empty has no voxels" in ui.failuresLog.toPlainText()
 
 

@@ -186,7 +186,8 @@ def test_the_review_survives_slicers_own_files_and_scenes(application, panel, no
     application.scene.Clear(0)
     assert not rows(panel) and application.scene.ReadFromMRB(str(tmp_path / "scene.mrb"))
     assert (
-        sorted(rows(panel)) == table and panel.logic.volumeOf(panel.ui.pointsSelector.currentNode()).GetName() == "cut"
+        sorted(rows(panel)) == table
+        and panel.ui.pointsSelector.currentNode().GetNodeReference("SGMaRLVolume").GetName() == "cut"
     )
     loaded = application.scene.GetNodeByID(application.markups.LoadMarkups(str(tmp_path / "saved.mrk.json")))
     panel.ui.pointsSelector.setCurrentNode(loaded)
@@ -328,7 +329,7 @@ def test_points_that_cannot_be_saved_stay_in_the_scene_and_the_file_stays_too(
     else:
         content = path.read_bytes()
         panel.logic.moveToFrankfort(node)
-        for moved in (node, panel.logic.volumeOf(node)):
+        for moved in (node, node.GetNodeReference("SGMaRLVolume")):
             moved.HardenTransform()
     application.press("A")
     assert trouble in panel.ui.worklistLabel.text and path.read_bytes() == content

@@ -1,50 +1,30 @@
-"""Detection and training for Slicer's console, and for the panel."""
+"""What users call in Slicer's console. Its parts are imported on use, since Slicer imports this at start-up."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-import slicer
-from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
 import sgmarl
 from sgmarl.bundled import DEFAULT_MODEL
-from sgmarl.errors import Cancelled, ImageError, SGMaRLError
+from sgmarl.errors import Cancelled
 
 from .console import console_progress
 from .requirements import require_engine
 
-Result = TypeVar("Result")
 if TYPE_CHECKING:
-    from sgmarl import Detection, Landmarks
     from sgmarl.checking import Report
-    from sgmarl.review import PointList
     from sgmarl.scan_job import Outcome
-    from sgmarl.trails import Step
+
+    from .searches import VolumeOutcome
 
     AnyModel: TypeAlias = sgmarl.Model | str | os.PathLike[str]
-    # None stands for a step that is not ready yet.
-    Steps: TypeAlias = Generator[Step | None, None, Result]
-
-VOLUME_ROLE, SIGNATURE = "SGMaRLVolume", "SGMaRL.Model"
-SCAN_CLASSES = ("vtkMRMLScalarVolumeNode", "vtkMRMLVectorVolumeNode")
-
-
-class VolumeOutcome(NamedTuple):
-    """Like a batch's `Outcome`, with nodes for files. `result` is None if it failed."""
-
-    scan: Any
-    result: Any
-    message: str
-    number: int
-    total: int
 
 
 class SGMaRLLandmarksLogic(ScriptedLoadableModuleLogic):
@@ -61,15 +41,9 @@ class SGMaRLLandmarksLogic(ScriptedLoadableModuleLogic):
         self, volumeNode: Any, model: AnyModel = DEFAULT_MODEL, device: str = "auto", correction: bool = True
     ) -> Any:
         """Find the landmarks in a volume as it is displayed, and return them as a new markups point list."""
-        return _finish(self.search(volumeNode, model, device, correction))[0]
+        from . import searches
 
-    def search(self, volumeNode: Any, model: AnyModel, device: str, correction: bool) -> Steps[tuple[Any, Detection]]:
-        """`detect`, one short step at a time. The scene is untouched until the last step."""
-        from .point_lists import add_detection
-
-        loaded = self.loadModel(model, device)
-        found = yield from self._find(volumeNode, loaded, correction)
-        return _signed(add_detection(found, volumeNode), volumeNode, loaded, correction), found
+        return _finish(searches.detect(volumeNode, self.loadModel(model, device), correction))
 
     def refine(
         self,
@@ -84,22 +58,13 @@ class SGMaRLLandmarksLogic(ScriptedLoadableModuleLogic):
         Args:
             volumeNode: Needed only for a list that was not detected in this scene.
         """
+        from . import searches
         from .point_lists import write_points
+        from .volumes import volume_of
 
-        volume = volumeNode or self.volumeOf(markupsNode)
-        write_points(markupsNode, _finish(self.searchAgain(markupsNode, volume, model, device, correction))[0])
+        volume, loaded = volumeNode or volume_of(markupsNode), self.loadModel(model, device)
+        write_points(markupsNode, _finish(searches.refine(markupsNode, volume, loaded, correction)))
         return markupsNode
-
-    def searchAgain(
-        self, markupsNode: Any, volumeNode: Any, model: AnyModel, device: str, correction: bool
-    ) -> Steps[tuple[PointList, Detection]]:
-        """`refine`, one short step at a time. It returns the new points, and changes nothing."""
-        from .point_lists import local_points, read_points, read_world
-
-        pinned = read_world(markupsNode)
-        found = yield from self._find(volumeNode, self.loadModel(model, device), correction, pinned)
-        # Read again, because a person may have moved a point meanwhile.
-        return read_points(markupsNode).refined(local_points(found, markupsNode)), found
 
     def accept(self, markupsNode: Any, labels: Iterable[str] | None = None) -> None:
         """Mark these points as accepted by a person: by default, all that are open and inside the scan."""
@@ -113,37 +78,11 @@ class SGMaRLLandmarksLogic(ScriptedLoadableModuleLogic):
 
         set_spacing(volumeNode, spacing)
 
-    def volumeOf(self, node: Any) -> Any:
-        """The volume that a result was found in, or None."""
-        return node and node.GetNodeReference(VOLUME_ROLE)
-
-    def _find(
-        self, volume: Any, model: sgmarl.Model, correction: bool, pinned: Landmarks | None = None
-    ) -> Steps[Detection]:
-        from sgmarl.landmarks import INFERRED
-
-        from .point_lists import to_scene
-        from .volumes import covers, is_warped
-
-        found = yield from _on_volume(volume, lambda image: model.search(image, correction, pinned))
-        if is_warped(volume):
-            rows = zip(found.statuses, covers(volume, to_scene(found.points, found.height)), strict=True)
-            found = replace(found, statuses=[status if inside else INFERRED for status, inside in rows])
-        return found
-
     def segment(self, volumeNode: Any, model: AnyModel, device: str = "auto", correction: bool = True) -> Any:
         """Draw the heart in a short-axis volume with a cardiac model, and return it as a new segmentation node."""
-        return _finish(self.searchContours(volumeNode, model, device, correction))[0]
+        from . import searches
 
-    def searchContours(
-        self, volumeNode: Any, model: AnyModel, device: str, correction: bool
-    ) -> Steps[tuple[Any, sgmarl.Segmentation]]:
-        """`segment`, one short step at a time. The scene is untouched until the last step."""
-        loaded = self.loadModel(model, device)
-        from .segmentations import add_segmentation
-
-        result = yield from _on_volume(volumeNode, lambda image: loaded.search_contours(image, correction))
-        return _signed(add_segmentation(result, volumeNode), volumeNode, loaded, correction), result
+        return _finish(searches.segment(volumeNode, self.loadModel(model, device), correction))
 
     def detectVolumes(
         self,
@@ -156,41 +95,14 @@ class SGMaRLLandmarksLogic(ScriptedLoadableModuleLogic):
 
         A cardiac model segments them.
         """
+        from .searches import VolumeOutcome, each_volume
+
         outcomes = []
         with suppress(Cancelled), console_progress() as show:
-            for outcome in self.searchVolumes(volumeNodes, model, device, correction):
-                outcomes += [outcome] if outcome else []
-                show(outcome)
+            for step in each_volume(volumeNodes, self.loadModel(model, device), correction):
+                outcomes += [step] if isinstance(step, VolumeOutcome) else []
+                show(step)
         return outcomes
-
-    def searchVolumes(
-        self, volumeNodes: Iterable[Any] | None, model: AnyModel, device: str, correction: bool
-    ) -> Generator[VolumeOutcome | None, None, None]:
-        """`detectVolumes`, one short step at a time."""
-        from .search_runner import watched
-
-        loaded = self.loadModel(model, device)
-        search = self.searchContours if loaded.is_cardiac else self.search
-        kind = "vtkMRMLSegmentationNode" if loaded.is_cardiac else "vtkMRMLMarkupsFiducialNode"
-        volumes = _scene_volumes() if volumeNodes is None else list(volumeNodes)
-        if not volumes:
-            raise SGMaRLError(_("There is no volume to detect landmarks in."))
-        signed = (
-            node
-            for node in slicer.util.getNodesByClass(kind)
-            if node.GetAttribute(SIGNATURE) == _signature(loaded, correction)
-        )
-        done = {self.volumeOf(node): node for node in signed}
-        for number, volume in enumerate(volumes, 1):
-            node, message = done.get(volume), _("already done")
-            if node is None:
-                try:
-                    steps = watched(search(volume, loaded, device, correction), lambda step: None)
-                    node, result = yield from cast("Generator[None, None, tuple[Any, Detection]]", steps)
-                    message = result.summary()
-                except SGMaRLError as error:
-                    message = str(error)
-            yield VolumeOutcome(volume, node, f"{volume.GetName()}: {message}", number, len(volumes))
 
     def measure(self, markupsNode: Any) -> Any:
         """The craniometric measurements of a `head-ct` point list, as its table node."""
@@ -245,33 +157,7 @@ def _load_model(name: str, device: str, modified: int) -> sgmarl.Model:
     return sgmarl.load_model(name, device)
 
 
-def _finish(steps: Steps[Result]) -> Result:
-    require_engine()
+def _finish(steps: Generator[Any, None, tuple[Any, Any]]) -> Any:
     from sgmarl.search import finish
 
-    return finish(steps)  # type: ignore[arg-type]
-
-
-def _on_volume(volume: Any, search: Callable[[sgmarl.Image], Generator[Step, None, Result]]) -> Steps[Result]:
-    from .search_runner import aside
-    from .volumes import read_volume
-
-    result = yield from aside(search((yield from read_volume(volume))))
-    if not slicer.mrmlScene.IsNodePresent(volume):
-        raise ImageError(_("The volume is no longer in the scene."))
-    return result
-
-
-def _scene_volumes() -> list[Any]:
-    volumes = slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")
-    return [node for node in volumes if node.GetClassName() in SCAN_CLASSES and not node.GetHideFromEditors()]
-
-
-def _signature(model: sgmarl.Model, correction: bool) -> str:
-    return f"{model.checksum} {'on' if correction else 'off'}"
-
-
-def _signed(node: Any, volume: Any, model: sgmarl.Model, correction: bool) -> Any:
-    node.SetNodeReferenceID(VOLUME_ROLE, volume.GetID())
-    node.SetAttribute(SIGNATURE, _signature(model, correction))
-    return node
+    return finish(steps)[0]

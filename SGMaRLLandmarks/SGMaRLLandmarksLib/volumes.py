@@ -17,7 +17,12 @@ from sgmarl.spacing import PICTURES, chosen_spacing, is_made_up, is_usual_dpi, n
 from sgmarl.stack import Stack
 
 RESLICED_AT_ONCE = 1 << 15
-SPACING_SET = "SGMaRL.SpacingSet"
+SPACING_SET, VOLUME_ROLE = "SGMaRL.SpacingSet", "SGMaRLVolume"
+
+
+def volume_of(result: Any) -> Any:
+    """The volume that a point list or a segmentation was found in, or None."""
+    return result and result.GetNodeReference(VOLUME_ROLE)
 
 
 def is_warped(volume: Any) -> bool:

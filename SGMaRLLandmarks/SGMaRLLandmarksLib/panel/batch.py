@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from slicer.i18n import tr as _
 
 from ..jobs import Job
-from ..search_runner import watched
+from ..searches import VolumeOutcome, each_volume
 from .section import Section, explain, path_in, say, scans_in, spacing_in
 
 if TYPE_CHECKING:
@@ -60,8 +60,10 @@ class BatchSection(Section):
         self.in_scene, ending = True, tuple[str, Any](("stopped", None))
         try:
             yield None
-            outcomes = self.logic.searchVolumes(None, **self.panel.options.chosen)
-            yield from watched(outcomes, lambda outcome: self._on_report("progress", outcome._asdict()))
+            for step in each_volume(None, *self.panel.options.load()):
+                if isinstance(step, VolumeOutcome):
+                    self._on_report("progress", step._asdict())
+                yield None
             ending = "done", None
         except Exception as error:
             ending = "error", explain(error)

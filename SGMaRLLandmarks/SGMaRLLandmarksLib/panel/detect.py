@@ -10,9 +10,10 @@ from slicer.i18n import tr as _
 
 from sgmarl.landmarks import FOUND, STATUSES
 
-from .. import views
+from .. import searches, views
 from ..point_lists import to_scene
 from ..search_runner import watched
+from ..volumes import volume_of
 from .section import Section, explain, say
 
 if TYPE_CHECKING:
@@ -54,7 +55,7 @@ class DetectSection(Section):
         say(self.ui.statusLabel, "")
 
     def refine(self, node: Any) -> None:
-        volume = self.logic.volumeOf(node) or self.ui.volumeSelector.currentNode()
+        volume = volume_of(node) or self.ui.volumeSelector.currentNode()
         self.runner.start(self._reported(self._refine(node, volume)), [node, *filter(None, [volume])])
 
     def _on_detect(self) -> None:
@@ -88,7 +89,7 @@ class DetectSection(Section):
             self.panel.replay.abandon()
 
     def _detect(self, volume: Any) -> Work:
-        node, found = yield from watched(self.logic.search(volume, **self.panel.options.chosen), self._watch)
+        node, found = yield from watched(searches.detect(volume, *self.panel.options.load()), self._watch)
         self.panel.replay.keep(node)
         self._conclude(summary(found))
         points = to_scene(found.points, found.height)
@@ -103,7 +104,7 @@ class DetectSection(Section):
             views.show_bone(volume, points[np.array(found.statuses) == FOUND])
 
     def _refine(self, node: Any, volume: Any) -> Work:
-        steps = self.logic.searchAgain(node, volume, **self.panel.options.chosen)
+        steps = searches.refine(node, volume, *self.panel.options.load())
         points, found = yield from watched(steps, self._show_progress)
         self.panel.editors.of(node).apply(points)
         self.panel.review.sort()
@@ -113,7 +114,7 @@ class DetectSection(Section):
         )
 
     def _segment(self, volume: Any) -> Work:
-        _node, result = yield from watched(self.logic.searchContours(volume, **self.panel.options.chosen), self._watch)
+        _node, result = yield from watched(searches.segment(volume, *self.panel.options.load()), self._watch)
         self._conclude(result.summary())
 
     def _conclude(self, text: str) -> None:

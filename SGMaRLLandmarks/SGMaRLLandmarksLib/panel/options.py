@@ -16,6 +16,8 @@ from sgmarl.errors import SGMaRLError
 from .section import Section, quietly, say, spacing_in
 
 if TYPE_CHECKING:
+    from sgmarl import Model
+
     from ..widget import SGMaRLLandmarksWidget
 
 RECENT_KEY, RECENT_MODELS = "SGMaRL/RecentModels", 10
@@ -44,13 +46,17 @@ class OptionsSection(Section):
 
     @property
     def chosen(self) -> dict[str, Any]:
-        """As the logic's methods and the batches take them."""
+        """As a batch takes them."""
         ui = self.ui
         return {
             "model": ui.modelSelector.currentData,
             "device": ui.deviceSelector.currentData,
             "correction": ui.correctionSwitch.checked,
         }
+
+    def load(self) -> tuple[Model, bool]:
+        """The model, and whether the shape is to correct it."""
+        return self.logic.loadModel(self.chosen["model"], self.chosen["device"]), self.chosen["correction"]
 
     @property
     def is_cardiac(self) -> bool:

@@ -14,11 +14,10 @@ from sgmarl.errors import SGMaRLError
 from sgmarl.landmarks import flip_ras_lps
 
 from .. import views
-from ..logic import VOLUME_ROLE
 from ..measurements import TABLE_ROLE
 from ..point_lists import add_point_list, write_points
 from ..transient import remove
-from ..volumes import add_volume
+from ..volumes import VOLUME_ROLE, add_volume
 from .section import Section, attempt, path_in, quietly, say, scans_in, spacing_in
 
 if TYPE_CHECKING:
