@@ -6,7 +6,7 @@ from phantoms import phantom
 from sgmarl import Image
 from sgmarl.deepmaq.environment import Environment
 from sgmarl.deepmaq.objectives import action_values, has_arrived, offset_loss
-from sgmarl.deepmaq.pyramid import build_pyramid
+from sgmarl.deepmaq.pyramid import build_pyramid, intensity_window
 from sgmarl.deepmaq.replay import Replay
 from sgmarl.deepmaq.votes import Votes, consensus
 from sgmarl.deepssm.shape_model import fit_shape_model
@@ -91,5 +91,7 @@ def test_a_2d_model_sees_an_edge_that_is_darker_than_the_background():
     voxels = np.full((200, 200), 35, np.uint8)
     voxels[:80], voxels[190:, :100], voxels[190:, 100:] = 240, 10, 16
     architecture = Architecture.derive(2, 6, 100, 1)
-    fine = build_pyramid(Image(voxels, np.eye(2), np.zeros(2)), architecture.steps, architecture.keep_dark)[FINE]
+    fine = build_pyramid(
+        Image(voxels, np.eye(2), np.zeros(2)), architecture.steps, intensity_window(voxels, architecture.keep_dark)
+    )[FINE]
     assert 0 < fine.voxels[195, 50] < fine.voxels[195, 150] - 0.02

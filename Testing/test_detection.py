@@ -11,8 +11,10 @@ import sgmarl
 from sgmarl import Image
 from sgmarl import model as model_module
 from sgmarl.bundled import sample_scan
+from sgmarl.calibration import Calibration
 from sgmarl.errors import AnatomyNotFoundError, DeviceError, ImageError
 from sgmarl.files.images import read_image
+from sgmarl.pose_search import GLANCES, THOROUGH
 from sgmarl.randomness import Random
 from sgmarl.search import finish
 
@@ -115,12 +117,26 @@ def test_points_in_a_blanked_part_of_the_scan_are_not_called_found(model, sample
 
 
 def test_agents_and_corrections_take_turns_unless_the_correction_is_off(model, sample):
-    for correction, expected in ((True, ["pose", *["navigate", "correct"] * 5]), (False, ["pose", "navigate"])):
+    for correction, expected in ((True, ["pose", *["navigate", "correct"] * 4]), (False, ["pose", "navigate"])):
         trail = []
         found = finish(model.search(sample, correction), trail)
         assert [phase for phase, _ in itertools.groupby(step.phase for step in trail)] == expected
         assert [step.progress for step in trail] == sorted(step.progress for step in trail)
         np.testing.assert_array_equal(trail[-1].points, found.points)
+
+
+def test_a_glance_serves_a_whole_scan_and_a_small_part_gets_a_thorough_search(model, sample, detection, monkeypatch):
+    efforts, search = [], model_module.search
+    monkeypatch.setattr(model_module, "search", lambda *given: efforts.append(given[2]) or search(*given))
+    model.detect(sample)
+    assert efforts == [GLANCES[3]]
+    model.detect(sample.cut_off(detection.points, 2 / 3, 4))
+    assert efforts[1:] == [GLANCES[3], THOROUGH]
+
+
+def test_a_glance_ends_where_a_thorough_search_does(model, sample, detection, step, monkeypatch):
+    monkeypatch.setattr(Calibration, "is_sure", lambda *given: False)
+    assert 0 < np.linalg.norm(model.detect(sample).points - detection.points, axis=1).mean() < 0.1 * step
 
 
 def test_what_is_not_the_anatomy_is_refused(model, sample):

@@ -3,12 +3,14 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import ndimage
 
 from sgmarl import Image
+from sgmarl.deepmaq import pyramid
 from sgmarl.deepmaq.augmentation import Warp
-from sgmarl.deepmaq.patches import Level, field_of_view, lattice, sample_patches
+from sgmarl.deepmaq.patches import Level, field_of_view, lattice, sample_image, sample_patches
 from sgmarl.deepmaq.pyramid import intensity_window, shrink
-from sgmarl.geometry import fit_pose
+from sgmarl.geometry import fit_pose, nearest_rotation
 from sgmarl.randomness import Random
 
 CPU = torch.device("cpu")
@@ -46,6 +48,23 @@ def test_a_pose_never_mirrors(seed, dims):
     assert torch.linalg.det(fit_pose(source, source.flip(1), torch.ones(12)).rotation) == pytest.approx(1, abs=1e-4)
 
 
+@given(seeds, dimensions, st.sampled_from([1, 1e-2, 1e-3]), st.sampled_from([1e-12, 1, 1e12]))
+def test_the_nearest_rotation_is_that_of_an_svd_however_thin_the_shape(seed, dims, thinness, size):
+    matrices = Random(seed).normal(20, dims, dims).double() * torch.tensor([1, thinness, thinness / 3])[:dims] * size
+    u, _, vh = torch.linalg.svd(matrices)
+    u[..., -1] *= torch.linalg.det(u @ vh)[:, None]
+    assert torch.allclose(nearest_rotation(matrices), u @ vh, atol=1e-4)
+
+
+@pytest.mark.parametrize("dims", [2, 3])
+def test_points_that_leave_the_rotation_open_still_give_one(dims):
+    line, half_turn = torch.ones(dims, dims), torch.diag(torch.tensor([-1.0, -1, 1])[:dims])
+    rotations = nearest_rotation(torch.stack([0 * line, half_turn, line, -line]))
+    assert torch.allclose(rotations[:2], torch.stack([torch.eye(dims), half_turn]), atol=1e-6)
+    assert torch.allclose(rotations[2:] @ line, torch.stack([line, -line]), atol=1e-5)
+    assert torch.allclose(torch.linalg.det(rotations), torch.ones(4))
+
+
 @pytest.mark.parametrize("dims", [2, 3])
 def test_random_orientations_favour_no_direction(dims):
     rotations = Random(0).orientations(20000, dims)
@@ -67,6 +86,27 @@ def test_patches_of_stacked_scans_show_the_value_at_each_physical_point(seed, di
         between = ((indices >= 0) & (indices <= image.size - 1)).all(1)
         np.testing.assert_allclose(row[between], (world.numpy() @ slope + 1)[between], atol=1e-4)
         assert (mask.numpy() != image.contains(world.numpy())).sum() <= 1
+
+
+@given(seeds, dimensions)
+def test_patches_interpolate_as_scipy_does_up_to_and_beyond_the_edges(seed, dims):
+    random = np.random.default_rng(seed)
+    image = Image(random.random(random.integers(2, 9, dims)[::-1], np.float32).T, np.eye(dims), np.zeros(dims))
+    places = np.vstack([random.uniform(-1, image.size, (200, dims)), image.size - 1]).T
+    expected = ndimage.map_coordinates(image.voxels, places[::-1], order=1, mode="nearest")
+    np.testing.assert_allclose(sample_image(image, torch.tensor(places).float())[0], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", [np.int16, np.uint16, ">f8"])
+def test_shrinking_in_threads_averages_every_block_to_the_last_voxel(kind, monkeypatch):
+    monkeypatch.setattr(pyramid, "SLAB_VOXELS", 10)
+    monkeypatch.setattr(pyramid, "THREAD_VOXELS", 10)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
+    voxels = np.random.default_rng(0).integers(0, 400, (11, 9, 14)).astype(kind)
+    small = shrink(Image(voxels, np.diag([1, 1.5, 1]), np.zeros(3)), 3.0, (50.0, 150.0)).voxels
+    for k, j, i in np.ndindex(4, 5, 5):
+        block = voxels[3 * k : 3 * k + 3, 2 * j : 2 * j + 2, 3 * i : 3 * i + 3]
+        assert small[k, j, i] == pytest.approx((block.clip(50, 250).mean() - 50) / 100, abs=1e-5)
 
 
 @given(seeds, dimensions)

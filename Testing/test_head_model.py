@@ -10,6 +10,7 @@ from sgmarl.errors import AnatomyNotFoundError
 from sgmarl.files.images import read_image
 from sgmarl.files.markups import read_markups
 from sgmarl.randomness import Random
+from sgmarl.scout import Scout
 from sgmarl.search import Estimate
 
 JAW = ["B", "Pog", "Gn", "Me", "Go_L", "Go_R"]
@@ -75,10 +76,11 @@ def test_a_head_of_ordinary_size_and_extraordinary_shape_is_flagged(model, sampl
 
 def test_noise_a_mouse_and_a_head_with_dark_bone_are_refused(model, sample):
     noise = np.random.default_rng(0).normal(size=sample.voxels.shape)
-    like_mri = np.interp(sample.voxels, [-1000, -100, 40, 100, 400], [0, 900, 650, 500, 40])
+    tissues = ([900, 650, 500, 40], [700, 650, 600, 100], [1000, 500, 300, 0])
+    like_mri = [np.interp(sample.voxels, [-1000, -100, 40, 100, 400], [0, *values]) for values in tissues]
     for image in (
         read_image(sample_scan("mouse-skull")),
-        *(Image(voxels, sample.axes, sample.origin) for voxels in (noise, like_mri)),
+        *(Image(voxels, sample.axes, sample.origin) for voxels in (noise, *like_mri)),
     ):
         with pytest.raises(AnatomyNotFoundError, match="an adult's head in CT"):
             model.detect(image)
@@ -101,7 +103,7 @@ def test_a_real_heart_is_refused(data, model):
         model.detect(min(data.glob("cardiac_mri/test/*[0-9].nii.gz")))
 
 
-def test_the_vaults_extremes_are_measured_on_the_bone_and_doubted_beside_a_cut():
+def test_the_vaults_extremes_are_measured_on_the_bone_and_doubted_beside_a_cut(model):
     centre, radii = np.array([0, 10, 45]), np.array([70, 90, 75])
     places = np.stack(np.indices((130, 150, 130))[::-1], -1) * 1.5 + [-97, -100, -50]
     inside = (1 - np.linalg.norm((places - centre) / radii, axis=-1)) * 75
@@ -110,7 +112,9 @@ def test_the_vaults_extremes_are_measured_on_the_bone_and_doubted_beside_a_cut()
     rough = np.array(list({**SKULL, "V": (0, -8, 118), "Eu_L": (69, 22, 53), "Eu_R": (-69, 0, 37)}.values()), float)
     rows, everywhere = [list(SKULL).index(label) for label in truth], np.ones(37, bool)
     estimate = Estimate(rough, np.ones(37), np.ones(37), ~everywhere, everywhere)
-    settled = settle_extremes(head, list(SKULL), estimate, everywhere)
+    settled = settle_extremes(Scout(model.networks, head), list(SKULL), estimate, everywhere)
     assert moves(settled.points[rows], list(truth.values())).max() < 1.5 and settled.spreads[rows].max() < 4
-    cut = settle_extremes(head.crop(np.zeros(3), [130, 150, 66]), list(SKULL), estimate, everywhere)
+    cut = settle_extremes(
+        Scout(model.networks, head.crop(np.zeros(3), [130, 150, 66])), list(SKULL), estimate, everywhere
+    )
     assert cut.spreads[rows].min() > 8

@@ -21,6 +21,7 @@ from sgmarl.deepssm.resnet import ShapeResNet, joint_loss, replace_strays, shape
 from sgmarl.deepssm.shape_model import fit_shape_model
 from sgmarl.networks import Networks
 from sgmarl.randomness import Random
+from sgmarl.scout import Scout
 from sgmarl.search import finish, search
 from sgmarl.settings import FINE, Architecture, Settings
 from sgmarl.trainer import Trainer
@@ -179,7 +180,7 @@ def test_bellman_learning_brings_the_agents_to_their_targets():
     trainer = make_trainer("bellman", [(image, points)], batch=64, freeze=40)
 
     def error():
-        return np.median(np.linalg.norm(finish(search(trainer.networks, image, "off")).points - points, axis=1))
+        return np.median(np.linalg.norm(finish(search(Scout(trainer.networks, image), "off")).points - points, axis=1))
 
     untrained = error()
     trainer.prepare(0)
@@ -208,7 +209,7 @@ def test_a_preset_trains_resumes_and_answers_from_its_file(command, tmp_path, mo
     model = sgmarl.load_model(output)
     assert model.checksum == unbroken.checksum and model.provenance["preset"] == preset
     trail = []
-    finish(search(model.networks, phantom(9)[0], next(iter(model.calibrations))), trail)
+    finish(search(Scout(model.networks, phantom(9)[0]), next(iter(model.calibrations))), trail)
     assert ("correct" in {step.phase for step in trail}) == (preset == "paper")
 
 
@@ -219,7 +220,7 @@ def test_one_landmark_takes_the_single_agent(tmp_path):
     with pytest.raises(sgmarl.SGMaRLError, match="single-agent"):
         sgmarl.train(folder, steps=1)
     model = sgmarl.train(folder, preset="single-agent", steps=1)
-    estimate, calibration = finish(search(model.networks, phantom(0)[0], "off")), model.calibrations["off"]
+    estimate, calibration = finish(search(Scout(model.networks, phantom(0)[0]), "off")), model.calibrations["off"]
     assert model.labels == ["tip"] and np.isfinite([*estimate.points[0], *calibration.radii(estimate)]).all()
     estimate = replace(estimate, inside=np.array([True]))
     usual = np.array(calibration.typical_vagueness)

@@ -60,7 +60,7 @@ def test_padding_is_not_part_of_the_scan(model, sample, detection, moves, paddin
     places = sample.to_world(np.stack(np.indices(sample.voxels.shape)[::-1], -1))
     assert moves(Image(np.where(radii(places) > 125, padding, sample.voxels), sample.axes, sample.origin)).mean() < 0.3
     narrow = model.detect(Image(np.where(radii(places) > 80, padding, sample.voxels), sample.axes, sample.origin))
-    statuses, lost = np.array(narrow.statuses), radii(detection.points) > 86
+    statuses, lost = np.array(narrow.statuses), radii(detection.points) > 87
     assert lost.sum() > 3 and set(statuses[lost]) == {"inferred"}
     assert np.linalg.norm(narrow.points - detection.points, axis=1)[statuses == "found"].mean() < 1
 

@@ -20,6 +20,8 @@ from protocol import INDEX, LABELS
 from rules import BONE_HU, SMOOTH, Rules, frankfort_axes, has_roof, surface_points, tops
 from sgmarl.deepssm.shape_model import fit_shape_model
 from sgmarl.population import compare_with_mean
+from sgmarl.pose_search import Effort
+from sgmarl.scout import Scout
 from sgmarl.search import finish, search
 from sgmarl.settings import Settings
 from sgmarl.training import train_on_cases
@@ -46,7 +48,7 @@ def seed_labels(name: str) -> np.ndarray:
 def carried_labels(model: sgmarl.Model, name: str) -> np.ndarray:
     """The model's points on one scan, moved onto its bone, and NaN where the scan does not bear them out."""
     scan, calibration = read_scan(name), model.calibrations["deepssm"]
-    estimate = finish(search(model.networks, scan, effort=2))
+    estimate = finish(search(Scout(model.networks, scan), effort=Effort(768, (128, 64, 32, 24))))
     points = estimate.points.copy()
     size, misfit = compare_with_mean(model.networks.shape, points, np.ones(len(LABELS), bool))
     # All these scans are of adults lying on their backs, so any other answer is a failed pose search.

@@ -15,7 +15,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 import sgmarl
 from average_scan import average_scan, save
 from sgmarl.bundled import FOLDER
-from sgmarl.deepmaq.pyramid import build_pyramid
+from sgmarl.deepmaq.pyramid import intensity_window, shrink
 from sgmarl.deepssm.shape_model import fit_shape_model
 from sgmarl.files.datasets import read_cases
 
@@ -32,7 +32,7 @@ def write_sample(folder: Path, path: Path) -> None:
     shapes = np.array([case.landmarks.points_of(cases[0].landmarks.labels) for case in cases])
     # A rotation that lays the longest axis along P, and the plane of symmetry across L.
     mean = fit_shape_model(shapes).mean @ torch.tensor([[0.0, 1, 0], [1, 0, 0], [0, 0, -1]])
-    images = (build_pyramid(case.load(), [SPACING])[0] for case in cases)
+    images = (shrink(image, SPACING, intensity_window(image.voxels)) for image in (case.load() for case in cases))
     average = average_scan(zip(images, shapes, strict=True), mean, SPACING)
     save(average, (average.voxels * 160).round().clip(0, 255).astype(np.uint8), path)
 

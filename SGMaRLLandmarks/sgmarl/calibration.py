@@ -17,6 +17,8 @@ WIDE = 2.0
 WIDEST_SHARE = 0.15
 LEAST_SEEN = 0.2
 MAX_SCALE = 1.7
+# Shares of the points inside the scan that must be seen. Each further try is another chance for a look-alike.
+AT_FIRST, ON_RETRY, AT_A_GLANCE = 1 / 3, 1 / 2, 3 / 4
 FEWEST_POINTS = 10
 
 
@@ -113,16 +115,20 @@ class Calibration:
         found = self.sees(estimate) & (self._own_radii(estimate) <= self.widest)
         return np.where(estimate.inside, np.where(found, FOUND, UNCERTAIN), INFERRED).tolist()
 
-    def recognises(self, estimate: Estimate) -> bool:
+    def recognises(self, estimate: Estimate, share: float = AT_FIRST) -> bool:
         """Whether enough agents see their landmark, and agree with each other, to vouch for the pose."""
         landmarks, dims = estimate.points.shape
         strays = max(estimate.astray.sum(), 4 * (estimate.astray & estimate.inside).sum())
-        needed = max(min(dims, landmarks), self.least_seen * landmarks, estimate.inside.sum() / 3, strays)
+        needed = max(min(dims, landmarks), self.least_seen * landmarks, share * estimate.inside.sum(), strays)
         # On noise, a few agents may agree by chance, on a shape that has shrunk to fit between them.
         return (
             bool(self.sees(estimate).sum() >= needed)
             and max(estimate.scale, 1 / estimate.scale) < MAX_SCALE * estimate.leeway
         )
+
+    def is_sure(self, estimate: Estimate) -> bool:
+        """Whether so many agents see their landmark that a longer search for the pose would find no other."""
+        return self.recognises(estimate, AT_A_GLANCE) and bool(self.sees(estimate).mean() >= 1 / 2)
 
     def _gaps(self, estimate: Estimate) -> np.ndarray:
         """Millimetres from each point to the nearest seen one, or 0 if there is none."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import torch
 
@@ -27,6 +27,20 @@ def repeatable() -> Iterator[None]:
     """Make cuDNN choose its kernels without timing them, and keep full precision, so that a GPU agrees with a CPU."""
     with torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True, allow_tf32=False):
         yield
+
+
+def mixed_precision(device: torch.device) -> AbstractContextManager[object]:
+    """Networks learn in bfloat16 where the hardware computes in it. Elsewhere it would be slower than float32."""
+    if device.type == "cuda":
+        native = torch.cuda.get_device_capability(device) >= (8, 0)
+    else:
+        native = getattr(torch.cpu, "get_capabilities", dict)().get("avx512_bf16", False)
+    return torch.autocast(device.type, torch.bfloat16) if native else nullcontext()
+
+
+def is_queued(device: torch.device) -> bool:
+    """Whether the device works through a queue, so that every look at a result holds the host up."""
+    return device.type != "cpu"
 
 
 def fall_back(device: torch.device, error: RuntimeError) -> torch.device:

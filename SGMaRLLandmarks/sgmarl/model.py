@@ -16,7 +16,7 @@ import torch
 from .anatomy import heart
 from .anatomy.vault import settle_extremes
 from .bundled import DEFAULT_MODEL, bundled_models
-from .calibration import Calibration
+from .calibration import AT_FIRST, ON_RETRY, Calibration
 from .deepssm.shape_model import ShapeModel
 from .device import choose_device, fall_back
 from .errors import AnatomyNotFoundError, ImageError, ModelFileError, SGMaRLError
@@ -26,6 +26,8 @@ from .networks import Networks
 from .padding import without_padding
 from .pins import Pinned, Pins
 from .population import Population
+from .pose_search import GLANCES, THOROUGH, UTMOST
+from .scout import Scout
 from .search import Mode, doubts, finish, modes_of, search
 from .segmentation import Segmentation
 from .settings import COARSE, FINE, MIDDLE, Architecture
@@ -39,8 +41,8 @@ if TYPE_CHECKING:
     import SimpleITK
 
 Scan: TypeAlias = "str | os.PathLike[str] | SimpleITK.Image | Image"
-# A scan is refused only after all these searches for its pose, each a number of probes and the scale they start at.
-ATTEMPTS = ((1, COARSE), (1, MIDDLE), (4, COARSE))
+# A scan is refused only after all these searches for its pose, each an effort and the scale that it starts at.
+ATTEMPTS = ((THOROUGH, COARSE), (THOROUGH, MIDDLE), (UTMOST, COARSE))
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,19 +157,29 @@ class Model:
         """The landmarks in an image of the model's own dimensions, or None if it does not show the anatomy.
 
         Args:
-            guess, start: As `search` takes them. Without a `start`, every one of `ATTEMPTS` is made.
+            guess, start: As `search` takes them. Without a `guess`, a glance comes first. Without a `start`, every
+                one of `ATTEMPTS` may follow.
         """
-        calibration, walks = self.calibrations[mode], self.networks.architecture.walkers
-        held, warning, image = pins.on(image), "", without_padding(image)
-        pinned = np.isfinite(held).all(1)
-        for attempt in ATTEMPTS[: 1 if walks else None] if start is None else [(1, start)]:
-            try:
-                estimate = yield from search(self._on_device, image, mode, *attempt, guess, held, self.is_cardiac)
-            except RuntimeError as error:
-                fall_back(self.device, error)
-                estimate = yield from search(self.networks, image, mode, *attempt, guess, held, self.is_cardiac)
+        held, image = pins.on(image), without_padding(image)
+        try:
+            return (yield from self._scout(Scout(self._on_device, image), mode, held, guess, start))
+        except RuntimeError as error:
+            fall_back(self.device, error)
+            return (yield from self._scout(Scout(self.networks, image), mode, held, guess, start))
+
+    def _scout(
+        self, scout: Scout, mode: Mode, held: np.ndarray, guess: np.ndarray | None, start: int | None
+    ) -> Generator[Step, None, Detection | None]:
+        calibration, walks, image = self.calibrations[mode], self.networks.architecture.walkers, scout.image
+        pinned, warning, glance = np.isfinite(held).all(1), "", GLANCES[self.dims]
+        attempts = list(ATTEMPTS[: 1 if walks else None]) if start is None else [(THOROUGH, start)]
+        for effort, level in attempts if walks or guess is not None else [(glance, COARSE), *attempts]:
+            estimate = yield from search(scout, mode, effort, level, guess, held, self.is_cardiac)
+            if effort is glance and not calibration.is_sure(estimate):
+                continue
+            share = ON_RETRY if (effort, level) in attempts[1:] else AT_FIRST
             # A neighbouring slice vouches for the pose that a guess gives.
-            if (guess is not None and not walks) or calibration.recognises(estimate):
+            if (guess is not None and not walks) or calibration.recognises(estimate, share):
                 break
             if pinned.sum() >= self.dims:
                 warning = "The model does not recognise the scan, and goes by the pinned points. Check every point."
@@ -175,7 +187,7 @@ class Model:
         else:
             return None
         if self.has_vault:
-            estimate = settle_extremes(image, self.labels, estimate, calibration.sees(estimate) & ~pinned)
+            estimate = settle_extremes(scout, self.labels, estimate, calibration.sees(estimate) & ~pinned)
             yield Step(estimate.points, "navigate", 1.0, image.height)
         radii, statuses = calibration.radii(estimate), calibration.statuses(estimate)
         if self.population and not warning:
@@ -184,7 +196,7 @@ class Model:
         found = Detection(list(self.labels), estimate.points, radii, *notes, statuses=statuses)
         if self.is_cardiac and not walks:
             # Agents that find no ventricle drift to whatever is most like one, so they are asked at the start too.
-            sigmas = doubts(self.networks, image, [points for points in (found.points, guess) if points is not None])
+            sigmas = doubts(scout, [points for points in (found.points, guess) if points is not None])
             found = replace(found, lacking=heart.lacking(self.labels, sigmas), doubt=float(np.median(sigmas[0, FINE])))
         doubted = np.isin(self.labels, self.labels if warning else found.lacking) & (np.array(statuses) == FOUND)
         return (

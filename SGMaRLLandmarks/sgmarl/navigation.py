@@ -12,14 +12,19 @@ from .deepmaq.q_network import action_table, observe
 from .deepmaq.votes import Votes, consensus
 from .deepmaq.walk import walk
 from .deepssm.correction import robust_pose
+from .device import is_queued
 from .geometry import Pose, fit_pose
-from .pose_search import MAX_SCALE, SURVIVORS, search_pose
+from .pose_search import MAX_SCALE, Effort, search_pose
 from .randomness import Random
 from .scout import Scout
 from .settings import COARSE, FINE, LEVELS, MIDDLE
 
 ROUNDS = (COARSE, MIDDLE, MIDDLE, FINE, FINE)
 MOVES = 3
+# Every coarse patch shows all of the anatomy, so about this many agents speak for the rest.
+COARSE_VOTERS = 8
+# The σ, in mm, of a vote that was not cast.
+SILENT = 1e9
 STEPS_SHOWN = 8
 # A pinned point's σ, in fine steps, and the share of the shape's size by which a pose may miss the pins.
 PIN_SIGMA, PIN_MISS = 0.5, 0.35
@@ -43,9 +48,10 @@ class Navigation:
     vagueness: Tensor
     rounds: tuple[int, ...]
 
-    def __init__(self, scout: Scout, effort: int, start: int, pins: Tensor, outlines: bool = False) -> None:
+    def __init__(self, scout: Scout, effort: Effort, start: int, pins: Tensor, outlines: bool = False) -> None:
         self.outlines = outlines
         self.pins, self.pinned = pins, pins.isfinite().all(1)
+        self.pin_count = int(self.pinned.sum())
         self.scout, self.effort, self.start = scout, effort, start
         self.shape, self.architecture = scout.networks.shape, scout.networks.architecture
 
@@ -61,12 +67,16 @@ class Navigation:
         """Choose the first positions, unless they are given."""
         raise NotImplementedError
 
+    def prepare(self, level: int) -> bool:
+        """Get ready for a round. Returns whether it would change anything."""
+        raise NotImplementedError
+
     def navigate(self, level: int) -> Iterator[float]:
         """One round."""
         raise NotImplementedError
 
-    def settle(self, points: Tensor) -> bool:
-        """Take the corrected points. Returns whether another round would change nothing."""
+    def settle(self, points: Tensor, pose: Pose | None) -> None:
+        """Take the corrected points, and their pose if there is a shape model."""
         raise NotImplementedError
 
 
@@ -82,39 +92,52 @@ class Voters(Navigation):
         for index, pose in enumerate(search_pose(self.scout, self.effort, self.start)):
             self.pose = self._agreeing(pose)
             self.points = self.held(self.pose.apply(self.shape.mean))
-            yield (index + 1) / (len(SURVIVORS) + 1)
+            yield (index + 1) / (len(self.effort.survivors) + 1)
 
     def _agreeing(self, pose: Pose) -> Pose:
         """The pins' own pose instead, if they are enough to tell one and this is another."""
-        misses = (pose.apply(self.shape.mean) - self.pins).norm(dim=1)[self.pinned]
-        if len(misses) < self.architecture.dims or misses.median() <= PIN_MISS * self.shape.size:
+        if self.pin_count < self.architecture.dims:
             return pose
-        return fit_pose(self.shape.mean, self.pins, self.pinned.float(), MAX_SCALE * self.shape.leeway)
+        agrees = (pose.apply(self.shape.mean) - self.pins).norm(dim=1).nanmedian() <= PIN_MISS * self.shape.size
+        theirs = fit_pose(self.shape.mean, self.pins, self.pinned.float(), MAX_SCALE * self.shape.leeway)
+        return Pose(*(torch.where(agrees, *parts) for parts in zip(pose, theirs, strict=True)))
+
+    def prepare(self, level: int) -> bool:
+        """At the middle scale, agents that have all come to rest have nothing more to learn."""
+        if level == FINE:
+            self.scout.focus(self.points)
+        return level != MIDDLE or level not in self.ballots or not self._rest(self.points, level).all()
+
+    def _rest(self, points: Tensor, level: int) -> Tensor:
+        """Flags of the agents that are still where they last looked from."""
+        return has_arrived((points - self.outlooks) @ self.pose.rotation / self.architecture.steps[level])
 
     def navigate(self, level: int) -> Iterator[float]:
-        scout, ballots, pose, step = self.scout, self.ballots, self.pose, self.architecture.steps[level]
-        # An agent whose target is out of sight is passive, and is carried by the others' votes.
-        beyond = scout.overshoot(self.points).norm(dim=1)
-        voters = (beyond <= beyond.min() + step * self.architecture.patch / 2).nonzero()[:, 0]
-        active = torch.arange(len(voters), device=voters.device)
+        scout, pose, step = self.scout, self.pose, self.architecture.steps[level]
         look = scout.look_twice if self.outlines and level != COARSE else scout.look
+        speakers = slice(None, None, max(1, len(self.points) // COARSE_VOTERS) if level == COARSE else 1)
+        starts = self.points[speakers]
+        # An agent whose target is out of sight is passive, and is carried by the others' votes.
+        beyond = scout.overshoot(starts).norm(dim=1)
+        active = beyond <= beyond.min() + step * self.architecture.patch / 2
+        self.outlooks, silence = torch.full_like(starts, torch.nan), self.points.expand(len(starts), -1, -1)
+        self.ballots[level] = ballot = Votes(silence.clone(), torch.full_like(silence, SILENT))
         for move in range(MOVES):
-            starts = self.points[voters[active]]
-            votes = look(level, starts - scout.overshoot(starts), self.shape.patch_frame(pose))
-            if move == 0:
-                ballots[level] = votes
-            else:
-                ballots[level].points[active], ballots[level].sigmas[active] = votes
-            self._arrive(*consensus([ballots[key] for key in ballots if key >= level - 1], pose.rotation))
-            yield (move + 1) / (MOVES + 1)
-            active = active[~has_arrived((self.points[voters[active]] - starts) @ pose.rotation / step)]
-            if not len(active):
+            # A GPU looks for all in less time than it takes to ask it which are active.
+            rows = slice(None) if is_queued(scout.device) else active.nonzero()[:, 0]
+            if not len(centres := starts[rows]):
                 break
-        self.vagueness = ballots[level].sigmas.norm(dim=2).amin(0)
+            votes = look(level, centres - scout.overshoot(centres), self.shape.patch_frame(pose))
+            for old, new in zip(ballot, votes, strict=True):
+                old[rows] = torch.where(active[rows, None, None], new, old[rows])
+            self._arrive(*consensus([self.ballots[key] for key in self.ballots if key >= level - 1], pose.rotation))
+            yield (move + 1) / (MOVES + 1)
+            self.outlooks, starts = torch.where(active[:, None], starts, self.outlooks), self.points[speakers]
+            active = active & ~self._rest(starts, level)
+        self.vagueness = ballot.sigmas.norm(dim=2).amin(0)
 
-    def settle(self, points: Tensor) -> bool:
-        self.points, self.pose = points, robust_pose(self.shape, points, self.sigmas)
-        return False
+    def settle(self, points: Tensor, pose: Pose | None) -> None:
+        self.points, self.pose = points, pose or self.pose
 
 
 class Walkers(Navigation):
@@ -123,9 +146,13 @@ class Walkers(Navigation):
     def set_out(self, guess: Tensor | None) -> Iterator[float]:
         self.rounds = (COARSE, *[MIDDLE] * (len(ROUNDS) - 1))
         places = self.scout.places(512)
-        starts = places[Random(self.effort).integers(len(places), len(self.shape.mean)).to(places.device)]
+        starts = places[Random(1).integers(len(places), len(self.shape.mean)).to(places.device)]
         self.points = self.before = starts if guess is None else guess
+        self.done = False
         yield 1.0
+
+    def prepare(self, level: int) -> bool:
+        return not self.done
 
     def navigate(self, level: int) -> Iterator[float]:
         networks, architecture = self.scout.networks.q_networks, self.architecture
@@ -154,9 +181,8 @@ class Walkers(Navigation):
         self.vagueness = step * (1 + expected.abs() ** (1 / settings.power))
         self._arrive(self.points, (self.vagueness[:, None] / architecture.dims**0.5).expand_as(self.points))
 
-    def settle(self, points: Tensor) -> bool:
+    def settle(self, points: Tensor, pose: Pose | None) -> None:
         """Done when the shape has moved no point, or has left the agents where the last round did."""
         tolerance = self.architecture.steps[FINE]
-        done = min(float((points - other).norm(dim=1).max()) for other in (self.points, self.before)) <= tolerance
+        self.done = min(float((points - other).norm(dim=1).max()) for other in (self.points, self.before)) <= tolerance
         self.points = self.before = points
-        return done

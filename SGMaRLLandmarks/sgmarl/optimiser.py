@@ -1,13 +1,15 @@
 """Muon for a network's hidden matrices, Adam for the rest.
 
 Orthogonalised updates reach a given error in under half of Adam's steps on these networks. `torch.optim.Muon` is
-missing from the oldest torch that Slicer runs, takes no convolution, and computes in a precision that is slow on CPUs.
+missing from the oldest torch that Slicer runs, takes no convolution, and computes in bfloat16 even where that is slow.
 """
 
 from __future__ import annotations
 
 import torch
 from torch import Tensor, nn
+
+from .device import mixed_precision
 
 ADAM_SHARE = 0.1
 
@@ -17,10 +19,11 @@ def orthogonalise(matrix: Tensor) -> Tensor:
     if len(matrix) > matrix.shape[1]:
         return orthogonalise(matrix.T).T
     matrix = matrix / (matrix.norm() + 1e-7)
-    for _ in range(4):
-        gram = matrix @ matrix.T
-        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445)
-    return matrix
+    with mixed_precision(matrix.device):
+        for _ in range(4):
+            gram = matrix @ matrix.T
+            matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445)
+    return matrix.float()
 
 
 class Optimiser(nn.Module):

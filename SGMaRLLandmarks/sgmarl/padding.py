@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -23,18 +24,26 @@ def sampled(voxels: np.ndarray, count: int) -> tuple[np.ndarray, int]:
     return voxels[(slice(None, None, stride),) * voxels.ndim], stride
 
 
+def quantile(ordered: np.ndarray, share: float) -> float:
+    """Of values that are sorted already, which `np.quantile` would partition again."""
+    place = share * (len(ordered) - 1)
+    return float(np.interp(place % 1, [0, 1], ordered[[math.floor(place), math.ceil(place)]]))
+
+
+def above_least(ordered: np.ndarray) -> np.ndarray:
+    return ordered[ordered.searchsorted(ordered[0], "right") :] if ordered.size else ordered
+
+
 def scanned_values(voxels: np.ndarray) -> tuple[np.ndarray, float]:
-    """A sample of the values without the padding, and the value up to which it is padding, or minus infinity."""
-    values, limit = sampled(voxels, GLANCE)[0].astype(np.float64).ravel(), -np.inf
-    values = values[np.isfinite(values)]
+    """A sorted sample of the values without the padding, and the value up to which it is padding, or minus infinity."""
+    values, limit = np.sort(sampled(voxels, GLANCE)[0].astype(np.float64), None), -np.inf
+    values = values[values.searchsorted(-np.inf, "right") : values.searchsorted(np.inf)]
     # The scanner's padding may have been padded again.
     for _ in range(2):
-        rest = values[values > values.min(initial=np.inf)]
-        if not rest.size or rest.min() == rest.max():
+        rest = above_least(values)
+        if not above_least(rest).size or rest[0] - values[0] <= GAP * (quantile(rest, 0.999) - values[0]):
             break
-        if rest.min() - values.min() <= GAP * (np.quantile(rest, 0.999) - values.min()):
-            break
-        values, limit = rest, float(values.min())
+        values, limit = rest, float(values[0])
     return values, limit
 
 

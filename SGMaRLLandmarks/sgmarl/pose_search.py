@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -12,25 +13,36 @@ from .randomness import Random
 from .scout import Scout
 from .settings import COARSE, MIDDLE
 
-PROBES = 384
-SURVIVORS = (64, 32, 16, 12)
 WITNESSES, NEAREST = 12, 4
 MAX_SCALE = 1.5
 
 
-def search_pose(scout: Scout, effort: int, level: int) -> Iterator[Pose]:
-    """Thin many random probes down to one pose. Yields the best so far, `len(SURVIVORS) + 1` times.
+class Effort(NamedTuple):
+    """How many probes set out, and how many poses are left after each of their looks."""
+
+    probes: int
+    survivors: tuple[int, ...]
+
+
+# Enough for a scan that shows most of the anatomy, by the number of dimensions.
+GLANCES = {2: Effort(16, (3, 1)), 3: Effort(48, (8, 3, 1))}
+THOROUGH = Effort(384, (64, 32, 16, 12))
+UTMOST = Effort(1536, (256, 128, 64, 48))
+
+
+def search_pose(scout: Scout, effort: Effort, level: int) -> Iterator[Pose]:
+    """Thin many random probes down to one pose. Yields the best so far after each look.
 
     Each probe's patch, at the scale `level`, suggests a pose. Turning the patch into that pose, and centring it on the
     landmarks inside the scan, sharpens a right suggestion and leaves a wrong one vague.
     """
     shape = scout.networks.shape
-    centres = scout.places(PROBES * effort)
+    centres = scout.places(effort.probes)
     frames = Random(0).orientations(len(centres), centres.shape[1]).to(scout.device)
     if shape.upright:
         # A small part of the anatomy is hard to recognise from a random angle, and most scans are nearly upright.
         frames[::3] = Random(1).turns(len(frames[::3]), centres.shape[1], 15).to(scout.device)
-    for survivors in SURVIVORS:
+    for survivors in effort.survivors:
         votes = scout.look(level, centres, frames)
         variances = votes.sigmas.square().sum(-1)
         log_sigmas = (votes.sigmas / frames.norm(dim=1)[:, None]).log().mean(2)
@@ -43,7 +55,7 @@ def search_pose(scout: Scout, effort: int, level: int) -> Iterator[Pose]:
             # A smaller patch knows only its nearest landmarks.
             poses = fit_pose(shape.mean, votes.points, variances**-1.5, MAX_SCALE * shape.leeway)
             vagueness = log_sigmas.sort(1).values[:, :NEAREST].mean(1)
-        order = _distinct_first(poses.apply(shape.mean), vagueness, 0.2 * shape.size)[: survivors * effort]
+        order = _distinct_first(poses.apply(shape.mean), vagueness, 0.2 * shape.size)[:survivors]
         poses = Pose(*(part[order] for part in poses))
         points = poses.apply(shape.mean)
         appeal = (
@@ -52,8 +64,9 @@ def search_pose(scout: Scout, effort: int, level: int) -> Iterator[Pose]:
         centres, frames = (appeal.softmax(1)[..., None] * points).sum(1), shape.patch_frame(poses)
         centres = centres - scout.overshoot(centres)
         yield Pose(*(part[0] for part in poses))
-    best = _doubt(scout, poses).argmin()
-    yield Pose(*(part[best] for part in poses))
+    if len(centres) > 1:
+        best = _doubt(scout, poses).argmin(0, keepdim=True)
+        yield Pose(*(part[best][0] for part in poses))
 
 
 def _distinct_first(shapes: Tensor, vagueness: Tensor, gap: float) -> Tensor:

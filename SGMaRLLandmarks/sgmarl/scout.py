@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 import torch
 from torch import Tensor
 
 from .deepmaq.environment import bright_places
-from .deepmaq.patches import Level, field_of_view
+from .deepmaq.patches import Level, field_of_view, sample_level
 from .deepmaq.pyramid import build_pyramid, intensity_window, shrink, shrinkage
 from .deepmaq.view import View
 from .deepmaq.votes import Votes
-from .device import repeatable
+from .device import is_queued, repeatable
 from .image import Image
 from .networks import Networks
 from .settings import COARSE, FINE, LEVELS, MIDDLE
 
-MOST_FINE_VOXELS = 1 << 24
+# Beyond so many voxels, only the part of the fine scale that is needed is made. It takes a second pass over the scan,
+# which pays sooner where no voxels are averaged.
+MOST_FINE_VOXELS, MOST_COPIED_VOXELS = 1 << 24, 1 << 22
+# Patches whose arrays fit in a CPU's cache together.
+CPU_BATCH = 64
 
 
 class Scout:
@@ -25,12 +31,11 @@ class Scout:
     def __init__(self, networks: Networks, image: Image) -> None:
         self.networks, self.device, self.image = networks, networks.device, image
         architecture = networks.architecture
-        # Where the fine scale would take too much memory, `focus` makes just the part of it that is needed.
-        self.is_large = np.prod(image.size / shrinkage(image, architecture.steps[FINE])) > MOST_FINE_VOXELS
+        fine_voxels = np.prod(image.size / shrinkage(image, architecture.steps[FINE]))
+        self.is_large = fine_voxels > (MOST_COPIED_VOXELS if fine_voxels == image.voxels.size else MOST_FINE_VOXELS)
         self.focused: tuple[np.ndarray, np.ndarray] | None = None
-        self.pyramid = build_pyramid(
-            image, architecture.steps[: FINE if self.is_large else None], architecture.keep_dark
-        )
+        self.window = intensity_window(image.voxels, architecture.keep_dark)
+        self.pyramid = build_pyramid(image, architecture.steps[: FINE if self.is_large else None], self.window)
         self.levels = [Level([level], [field_of_view(image)], self.device) for level in self.pyramid]
         self.views = [View(self.levels, level, architecture, self.device) for level in LEVELS[: len(self.levels)]]
 
@@ -43,12 +48,8 @@ class Scout:
         reach = architecture.patch * architecture.steps[FINE] / image.spacing
         low, high = (np.clip(edge, 0, image.size) for edge in (indices.min(0) - reach, indices.max(0) + reach + 1))
         if self.focused is None or (low < self.focused[0]).any() or (high > self.focused[1]).any():
-            self.focused = low - reach, high + reach
-            fine = shrink(
-                image.crop(*self.focused),
-                architecture.steps[FINE],
-                intensity_window(image.voxels, architecture.keep_dark),
-            )
+            self.focused = low - reach / 2, high + reach / 2
+            fine = shrink(image.crop(*self.focused), architecture.steps[FINE], self.window)
             self.levels[FINE:] = [Level([fine], [field_of_view(image)], self.device)]
             self.views[FINE:] = [View(self.levels, FINE, architecture, self.device)]
 
@@ -56,21 +57,33 @@ class Scout:
         """(count, dims) positions worth a first look, in LPS mm."""
         return torch.tensor(bright_places(self.pyramid[COARSE], count), dtype=torch.float32, device=self.device)
 
+    def sample(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The fine scale's intensity at (..., dims) places in LPS mm, and whether the scan has data there."""
+        points = torch.tensor(places, dtype=torch.float32, device=self.device).flatten(0, -2)
+        self.focus(points)
+        values, inside = (part.view(places.shape[:-1]).cpu() for part in sample_level(self.levels[FINE], points.T))
+        return values.numpy(), inside.numpy()
+
     def overshoot(self, points: Tensor) -> Tensor:
         """Millimetres by which (..., dims) points lie beyond the scan's edge. Exactly 0 inside."""
         first = torch.zeros(1, dtype=torch.long, device=self.device)
         return self.levels[MIDDLE].overshoot(first, points.reshape(1, -1, points.shape[-1])).view(points.shape)
 
     def look(self, level: int, centres: Tensor, frames: Tensor) -> Votes:
-        """Vote from (n, dims) centres in LPS mm, facing as the ([n,] dims, dims) `patch_frame`s say."""
+        """Vote from (n, dims) centres in LPS mm, facing as the ([n,] dims, dims) `patch_frame`s say.
+
+        The fine scale must be in `focus` there.
+        """
         architecture = self.networks.architecture
-        if level == FINE:
-            self.focus(centres)
         frames = frames.expand(len(centres), -1, -1) * architecture.steps[level]
         scans = torch.zeros(len(centres), dtype=torch.long, device=self.device)
+        batches = 1 if is_queued(self.device) else math.ceil(len(centres) / CPU_BATCH)
         with repeatable():
-            answer = self.networks.agents[level](*self.views[level].cut(scans, centres, frames))
-        return Votes.cast(centres, frames, *answer)
+            answers = [
+                self.networks.agents[level](*self.views[level].cut(*batch))
+                for batch in zip(*(rows.chunk(batches) for rows in (scans, centres, frames)), strict=True)
+            ]
+        return Votes.cast(centres, frames, *map(torch.cat, zip(*answers, strict=True)))
 
     def look_twice(self, level: int, centres: Tensor, frames: Tensor) -> Votes:
         """`look`, averaged with a look in the mirror, if every landmark has a mirror image."""

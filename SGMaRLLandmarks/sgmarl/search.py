@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal, TypeVar
@@ -12,9 +12,10 @@ import torch
 from torch import Tensor
 
 from .deepssm.correction import robust_pose
-from .image import Image
-from .navigation import Voters, Walkers
+from .device import is_queued
+from .navigation import Navigation, Voters, Walkers
 from .networks import Networks
+from .pose_search import THOROUGH, Effort
 from .scout import Scout
 from .settings import COARSE, FINE, LEVELS
 from .trails import Step
@@ -56,10 +57,9 @@ def modes_of(networks: Networks) -> tuple[Mode, ...]:
 
 @torch.no_grad()
 def search(
-    networks: Networks,
-    image: Image,
+    scout: Scout,
     mode: Mode = "deepssm",
-    effort: int = 1,
+    effort: Effort = THOROUGH,
     start: int = COARSE,
     guess: np.ndarray | None = None,
     pins: np.ndarray | None = None,
@@ -70,7 +70,7 @@ def search(
     Args:
         mode: "least-squares" leaves out DeepSSM's network. "off" moves no point by the shape, which then only
             turns the patches and judges the result.
-        effort: How many times the usual number of poses to try.
+        effort: How many poses to try.
         start: The first scale. The middle one recognises a small part of the anatomy, on which the coarse one fails.
         guess: (landmarks, dims) points in LPS mm to set out from, in place of a search for the pose.
         pins: (landmarks, dims) points in LPS mm that do not move, and NaN for those that are free.
@@ -78,28 +78,29 @@ def search(
             take for doubt. So at the fine scale it moves only the points that are outside the scan. Faint
             outlines are also worth a second look, in the mirror.
     """
-    shape, height = networks.shape, image.height
+    networks, image, shape, height = scout.networks, scout.image, scout.networks.shape, scout.image.height
     to_tensor = partial(torch.tensor, dtype=torch.float32, device=networks.device)
     pins = np.full(shape.mean.shape, np.nan) if pins is None else pins
     kind = Walkers if networks.architecture.walkers else Voters
-    agents = kind(Scout(networks, image), effort, start, to_tensor(pins), outlines)
+    agents = kind(scout, effort, start, to_tensor(pins), outlines)
     centre = np.tile(image.to_world((image.size - 1) / 2), (len(shape.mean), 1))
     yield Step(centre if guess is None else guess, "pose", 0.1, height)
-    for done in agents.set_out(None if guess is None else to_tensor(guess)):
-        yield Step(_to_numpy(agents.points), "pose", 0.1 + 0.4 * done, height)
+    for done, points in _watch(agents, agents.set_out(None if guess is None else to_tensor(guess))):
+        yield Step(_to_numpy(points), "pose", 0.1 + 0.4 * done, height)
 
     for index, level in enumerate(agents.rounds):
-        for done in agents.navigate(level):
-            yield Step(_to_numpy(agents.points), "navigate", 0.5 + 0.5 * (index + done) / len(agents.rounds), height)
+        if not agents.prepare(level):
+            continue
+        for done, points in _watch(agents, agents.navigate(level)):
+            yield Step(_to_numpy(points), "navigate", 0.5 + 0.5 * (index + done) / len(agents.rounds), height)
         points, spreads = agents.points, agents.sigmas.norm(dim=1)
         correction = networks.correct(points, agents.sigmas, mode != "least-squares", agents.pinned)
         if mode != "off":
-            stays = (agents.scout.overshoot(points) == 0).all(1) & (outlines and level == FINE)
+            stays = (scout.overshoot(points) == 0).all(1) & (outlines and level == FINE)
             points = agents.held(torch.where(stays[:, None], points, correction.points))
             spreads = torch.where(stays, spreads, correction.spreads)
             yield Step(_to_numpy(points), "correct", 0.5 + 0.5 * (index + 1) / len(agents.rounds), height)
-        if agents.settle(points):
-            break
+        agents.settle(points, correction.pose)
 
     final, free = np.where(np.isnan(pins), _to_numpy(points), pins), np.isnan(pins).any(1)
     return Estimate(
@@ -108,17 +109,24 @@ def search(
         _to_numpy(agents.vagueness) * free,
         (_to_numpy(correction.astray) > 0.5) & free,
         image.contains(final),
-        float(robust_pose(shape, points, agents.sigmas).scale) if networks.architecture.is_guided else 1.0,
+        float(correction.pose.scale) if correction.pose else 1.0,
         shape.leeway,
     )
 
 
+def _watch(agents: Navigation, moves: Iterator[float]) -> Iterable[tuple[float, Tensor]]:
+    """Each move's progress and points. A GPU is given all of the moves before it is asked for the first."""
+    moments = ((done, agents.points.clone()) for done in moves)
+    return list(moments) if is_queued(agents.scout.device) else moments
+
+
 @torch.no_grad()
-def doubts(networks: Networks, image: Image, shapes: Sequence[np.ndarray]) -> np.ndarray:
+def doubts(scout: Scout, shapes: Sequence[np.ndarray]) -> np.ndarray:
     """(shapes, scales, landmarks) each agent's σ of its own landmark, in steps, seen from (landmarks, dims) points."""
-    scout, steps, rows = Scout(networks, image), networks.architecture.steps, []
+    networks, steps, rows = scout.networks, scout.networks.architecture.steps, []
     for points in shapes:
         places = torch.tensor(points, dtype=torch.float32, device=networks.device)
+        scout.focus(places)
         frame = networks.shape.patch_frame(robust_pose(networks.shape, places, torch.zeros_like(places)))
         sigmas = [scout.look(level, places, frame).sigmas.norm(dim=2).diagonal() / steps[level] for level in LEVELS]
         rows.append(_to_numpy(torch.stack(sigmas) / frame[:, 0].norm()))

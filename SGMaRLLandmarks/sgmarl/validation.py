@@ -14,6 +14,7 @@ from .calibration import Calibration
 from .errors import ImageError
 from .image import Image
 from .networks import Networks
+from .scout import Scout
 from .search import Estimate, Mode, finish, modes_of, search
 from .trails import Step
 
@@ -31,10 +32,10 @@ def trials(
     first, *others = modes_of(networks)
     for view in [image, *(image.cut_off(points, share, side) for share, side in zip(shares, sides, strict=True))]:
         with suppress(ImageError):  # The cut left nothing but background.
-            trail: list[Step] = []
-            result = finish(search(networks, view, first, outlines=outlines), trail)
+            scout, trail = Scout(networks, view), list[Step]()
+            result = finish(search(scout, first, outlines=outlines), trail)
             start = [step.points for step in trail if step.phase == "pose"][-1]
-            rest = [finish(search(networks, view, mode, guess=start, outlines=outlines)) for mode in others]
+            rest = [finish(search(scout, mode, guess=start, outlines=outlines)) for mode in others]
             yield view is image, [result, *rest]
 
 
@@ -43,7 +44,7 @@ def validation_seconds(networks: Networks, image: Image, points: np.ndarray, cas
     started = time.monotonic()
     if networks.architecture.walkers:
         # Untrained agents use up all their rounds, so one round without corrections is the better guide.
-        finish(search(networks, image, "off"))
+        finish(search(Scout(networks, image), "off"))
         return (time.monotonic() - started) * min(cases, WALKED_CASES) * 2 * len(modes_of(networks))
     next(trials(networks, image, points, 0))
     return (time.monotonic() - started) * cases * (1 + len(CUTS))

@@ -36,13 +36,18 @@ def depths(study: Study, domain: str) -> np.ndarray:
     return np.array(rows)
 
 
+def atlas_cases(study: Study) -> list[Case]:
+    """The first training scans whose landmarks are as they were published."""
+    folder = study.data / "mouse_skull_ct"
+    refitted = (folder / "pose_refitted.txt").read_text().split()
+    return [case for case in read_cases(folder / "train") if case.name not in refitted][:ATLASES]
+
+
 def _register(study: Study, case: Case) -> dict[str, np.ndarray]:
-    """The atlases are the first training scans whose landmarks are as they were published."""
     from baselines.atlas import carry
 
-    folder, image, points, seconds = study.data / "mouse_skull_ct", case.load(), [], []
-    refitted = (folder / "pose_refitted.txt").read_text().split()
-    for atlas in [other for other in read_cases(folder / "train") if other.name not in refitted][:ATLASES]:
+    image, points, seconds = case.load(), [], []
+    for atlas in atlas_cases(study):
         started = time.perf_counter()
         points.append(
             carry(atlas.load(), atlas.landmarks.points_of(case.landmarks.labels), image, case.landmarks.points)

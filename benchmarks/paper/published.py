@@ -7,6 +7,7 @@ from sgmarl.checkpoint import Checkpoint
 from sgmarl.files.datasets import read_cases
 from sgmarl.landmarks import Case
 from sgmarl.networks import Networks
+from sgmarl.scout import Scout
 from sgmarl.search import finish, search
 from sgmarl.trails import Step
 from sgmarl.training import Progress
@@ -24,7 +25,7 @@ def before_and_after(networks: Networks, cases: list[Case], labels: list[str]) -
     rows = []
     for case in cases:
         image, trail = case.load(), list[Step]()
-        final = finish(search(networks, image), trail).points
+        final = finish(search(Scout(networks, image)), trail).points
         alone = trail[[step.phase for step in trail].index("correct") - 1].points
         rows.append(np.linalg.norm(np.array([alone, final]) - case.points_on(image, labels), axis=2))
     return dict(zip(("agents", "guided"), np.swapaxes(rows, 0, 1), strict=True))

@@ -85,7 +85,7 @@ class Study:
 
         def train(path: Path) -> int:
             steps = learn()
-            weights = {key: value.cpu().contiguous() for key, value in network.state_dict().items()}
+            weights = {key: value.cpu().contiguous().clone() for key, value in network.state_dict().items()}
             write_atomically(path, safetensors.torch.save(weights))
             return steps
 

@@ -1,6 +1,7 @@
 """Table 2 and Figures 6 and 7: cephalograms, cut into strips."""
 
 import time
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -52,13 +53,12 @@ def by_round(model: Model, cases: list[Case], correction: bool) -> dict[str, np.
             continue
         seconds.append(time.perf_counter() - started)
         last_pose = max(n for n, step in enumerate(trail) if step.phase == "pose")
-        pairs = [
-            (trail[n - 1].points, step.points)
-            for n, step in enumerate(trail)
-            if step.phase == "correct" and n > last_pose
-        ]
-        if pairs:
-            rounds[index, -len(pairs) :] = np.linalg.norm(np.array(pairs) - truth, axis=3)
+        for before, step in pairwise(trail[last_pose:]):
+            if step.phase == "correct":
+                # A round that is left out would have changed nothing.
+                number, pair = round((2 * step.progress - 1) * len(ROUNDS)), np.array([before.points, step.points])
+                rounds[index, number - 1] = np.linalg.norm(pair - truth, axis=2)
+                rounds[index, number:] = rounds[index, number - 1, 1]
     return {"errors": errors, "rounds": rounds, "seconds": np.array(seconds)}
 
 

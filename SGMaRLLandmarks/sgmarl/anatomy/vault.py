@@ -11,9 +11,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from ..deepmaq.patches import field_of_view, sample_image
-from ..deepmaq.pyramid import shrink
-from ..image import Image
+from ..scout import Scout
 from ..search import Estimate
 from .skull import Skull
 
@@ -33,7 +31,7 @@ def cap_weights(heights: np.ndarray, depth: float = CAP_MM) -> np.ndarray:
     return weights / weights.sum()
 
 
-def settle_extremes(image: Image, labels: list[str], estimate: Estimate, seen: np.ndarray) -> Estimate:
+def settle_extremes(scout: Scout, labels: list[str], estimate: Estimate, seen: np.ndarray) -> Estimate:
     """Move each seen extreme to its cap. Where the scan shows only part of that, or none, expect a large error."""
     skull = Skull(dict(zip(labels, estimate.points, strict=True)))
     axes, points, spreads = skull.steady_axes(), estimate.points.copy(), estimate.spreads.copy()
@@ -42,13 +40,13 @@ def settle_extremes(image: Image, labels: list[str], estimate: Estimate, seen: n
         if seen[index]:
             # The second pass is centred on the cap, wherever on the vault the agent stopped.
             for _ in range(2):
-                points[index], whole = _extreme(image, skull, label, points[index], axes, np.array(direction))
-            spreads[index] = max(SETTLED_MM, image.spacing.max()) if whole else max(spreads[index], UNSETTLED_MM)
+                points[index], whole = _extreme(scout, skull, label, points[index], axes, np.array(direction))
+            spreads[index] = max(SETTLED_MM, scout.image.spacing.max()) if whole else max(spreads[index], UNSETTLED_MM)
     return replace(estimate, points=points, spreads=spreads)
 
 
 def _extreme(
-    image: Image, skull: Skull, label: str, start: np.ndarray, axes: np.ndarray, direction: np.ndarray
+    scout: Scout, skull: Skull, label: str, start: np.ndarray, axes: np.ndarray, direction: np.ndarray
 ) -> tuple[np.ndarray, bool]:
     """The middle of the cap near `start`, on the bone, and whether all of the cap is there."""
     outward = axes @ direction
@@ -56,7 +54,7 @@ def _extreme(
     grid = np.stack(np.meshgrid(side if direction[0] else side[abs(side) < MIDLINE_MM], side, indexing="ij"), -1)
     sag = (grid**2).sum(-1, keepdims=True) / (2 * VAULT_RADIUS_MM)
     feet = start + grid @ axes[:, direction == 0].T - sag * outward
-    surface = feet + _outer_table(image, feet, outward)[..., None] * outward
+    surface = feet + _outer_table(scout, feet, outward)[..., None] * outward
     heights = np.linalg.norm(surface - skull["G"], axis=-1) if label == "Op" else (surface - start) @ outward
     gaps = np.isnan(heights)
     if direction[0]:
@@ -73,16 +71,9 @@ def _extreme(
     return middle + rise * outward, bool((weights * beside).sum() < 0.05)
 
 
-def _outer_table(image: Image, feet: np.ndarray, outward: np.ndarray) -> np.ndarray:
+def _outer_table(scout: Scout, feet: np.ndarray, outward: np.ndarray) -> np.ndarray:
     """Millimetres outwards from each of the (rows, columns, 3) feet to where the bone ends, or NaN."""
-    places = feet[..., None, :] + DEPTHS[:, None] * outward
-    indices = image.to_index(places.reshape(-1, 3))
-    part = image.crop(indices.min(0) - 2, indices.max(0) + 3)
-    lowest, highest = float(np.nanmin(part.voxels)), float(np.nanmax(part.voxels))
-    smooth = shrink(part, 1.25, (lowest, max(highest, lowest + 1e-6)))
-    offsets = torch.tensor(places.reshape(-1, 3).T, dtype=torch.float32)
-    sampled = sample_image(smooth, offsets, field_of_view(part))
-    values, inside = (tensor.numpy().reshape(places.shape[:-1]) for tensor in sampled)
+    values, inside = scout.sample(feet[..., None, :] + DEPTHS[:, None] * outward)
     values = np.where(inside, values, 0)
     peaks = np.where(DEPTHS > -16, values, 0).argmax(-1)[..., None]
     # The threshold comes from the braincase's contents and the bone, so it suits any intensity scale and a dry skull.

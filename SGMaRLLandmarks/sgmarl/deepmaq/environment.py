@@ -18,7 +18,7 @@ from .augmentation import Warp, random_cut, vary_appearance
 from .network import AgentNetwork
 from .objectives import has_arrived, step_actions
 from .patches import Level, before_planes, field_of_view
-from .pyramid import build_pyramid
+from .pyramid import build_pyramid, intensity_window
 from .view import View
 from .votes import Votes, consensus
 
@@ -79,7 +79,7 @@ class Environment:
             labelled.append(points)
             if absences is not None:
                 points = np.where(np.isfinite(points), points, absences[index])
-            pyramid = build_pyramid(image, architecture.steps, architecture.keep_dark)
+            pyramid = build_pyramid(image, architecture.steps, intensity_window(image.voxels, architecture.keep_dark))
             pyramid[FINE] = self._around(pyramid[FINE], points)
             pyramids.append(pyramid)
             fields.append(field_of_view(image))

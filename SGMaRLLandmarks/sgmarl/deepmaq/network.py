@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 import torch
 from torch import Tensor, nn
 
+from ..device import mixed_precision
 from ..settings import Architecture
 
 
@@ -27,8 +29,10 @@ def small_body(architecture: Architecture, channels: int) -> tuple[nn.Module, nn
 
 def as_patches(channels: Sequence[Tensor], architecture: Architecture) -> Tensor:
     """(n, channels, *sides) from (n, samples) tensors. Channels last, the fast layout for convolutions this small."""
-    sides = [architecture.patch] * architecture.dims
-    return torch.stack(list(channels), -1).view(-1, *sides, len(channels)).movedim(-1, 1)
+    patches = channels[0].new_empty(*channels[0].shape, len(channels))
+    for index, channel in enumerate(channels):  # Five times as fast as `torch.stack` along the last axis.
+        patches[..., index] = channel
+    return patches.view(-1, *[architecture.patch] * architecture.dims, len(channels)).movedim(-1, 1)
 
 
 class AgentNetwork(nn.Module):
@@ -63,6 +67,8 @@ class AgentNetwork(nn.Module):
             count = mask.sum(2, keepdim=True).clamp(min=1)
             centred = torch.addcmul(shown, mask, shown.sum(2, keepdim=True) / -count)
             channels += centred.div_(centred.norm(dim=2, keepdim=True) / count.sqrt() + 0.01).unbind(1)
-        features = self.convolutions(as_patches(channels, self.architecture)).movedim(1, -1).flatten(1)
-        offsets, spreads = self.head(self.dense(features)).view(len(values), -1, 2, dims).unbind(2)
+        with mixed_precision(values.device) if self.training else nullcontext():
+            features = self.convolutions(as_patches(channels, self.architecture)).movedim(1, -1).flatten(1)
+            features = self.dense(features)
+        offsets, spreads = self.head(features.float()).view(len(values), -1, 2, dims).unbind(2)
         return offsets * (patch / 2), (1 + 4 * torch.tanh(spreads / 4)).exp()

@@ -30,7 +30,7 @@ class Level:
         starts[1:, -1] = sizes[:-1, -1].cumsum()
         total = (starts + sizes).max(0)
         if len(images) == 1:
-            self.values = torch.as_tensor(images[0].voxels, dtype=torch.float32, device=device)
+            self.values = torch.as_tensor(images[0].voxels, dtype=torch.float32, device=device).contiguous()
         else:
             self.values = torch.zeros(total[::-1].tolist(), device=device)
             for image, start, size in zip(images, starts, sizes, strict=True):
@@ -44,8 +44,7 @@ class Level:
         self.axes = stack([image.axes for image in images])
         self.inverse_axes = stack([np.linalg.inv(image.axes) for image in images])
         self.low, self.high = stack(np.maximum(corners[:, 0], -0.5)), stack(np.minimum(corners[:, 1], sizes - 0.5))
-        self.last = stack(sizes - 1)
-        self.grid_scale, self.grid_shift = stack(2 / (total - 1)), stack(starts * 2 / (total - 1) - 1)
+        self.starts, self.last = stack(starts), stack(sizes - 1)
 
     def to_index(self, scans: Tensor, points: Tensor) -> Tensor:
         """(n, points, dims) LPS mm to continuous indices of the (n,) scans."""
@@ -83,28 +82,51 @@ def sample_patches(
     Returns:
         (agents, samples) intensities, and (agents, samples) flags that are true where the scan has data.
     """
-    agents, dims = centres.shape
     starts = level.to_index(scans, centres[:, None]).mT
-    indices = torch.baddbmm(starts, level.inverse_axes[scans] @ frames, offsets.expand(agents, -1, -1))
+    indices = torch.baddbmm(starts, level.inverse_axes[scans] @ frames, offsets.expand(len(centres), -1, -1))
     low, high = level.low[scans, :, None], level.high[scans, :, None]
     inside = (indices - (low + high) / 2).abs_().sub_((high - low) / 2).amax(1) <= 0
     if level.coverage is not None:
         inside &= sample_patches(level.coverage, scans, centres, frames, offsets)[0] > 0.5
-    grid = torch.minimum(indices.clamp_(min=0), level.last[scans, :, None])
-    grid.mul_(level.grid_scale[:, None]).add_(level.grid_shift[scans, :, None])
-    # grid_sample spreads only its batch over CPU threads, where an expanded view costs no copy. cuDNN would copy it.
-    batch = agents if centres.is_cpu else 1
-    values = level.values.expand(batch, 1, *level.values.shape)
-    grid = grid.mT.reshape(batch, *[1] * (dims - 1), -1, dims)
-    return torch.nn.functional.grid_sample(values, grid, align_corners=True).view(agents, -1), inside
+    torch.minimum(indices.clamp_(min=0), level.last[scans, :, None], out=indices)
+    indices[:, -1] += level.starts[scans, -1:]
+    return _interpolate(level.values, indices), inside
 
 
-def sample_image(image: Image, places: Tensor, field: np.ndarray | None = None) -> tuple[Tensor, Tensor]:
-    """Values at (dims, n) places in LPS mm, and whether the scan has data there. On the CPU; `field` as for `Level`."""
-    level = Level([image], [field_of_view(image) if field is None else field], torch.device("cpu"))
-    origin, frame = torch.zeros(1, image.dims), torch.eye(image.dims)[None]
-    values, inside = sample_patches(level, torch.tensor([0]), origin, frame, places)
+def _interpolate(values: Tensor, indices: Tensor) -> Tensor:
+    """(n, samples) linear interpolation at (n, dims, samples) indices within the array. It overwrites those.
+
+    torch samples a picture four times as fast as a volume. So a volume is read as a picture with one slice in each
+    row, and with a second channel that lies one step further along j.
+    """
+    if values.ndim == 2:
+        return _interpolate_picture(values[None], indices)[:, 0]
+    depth, height, width = values.shape
+    picture = values.as_strided((2, depth, (height - 1) * width), (width, height * width, 1))
+    rows = indices[:, 1].floor().clamp_(max=height - 2)
+    indices[:, 0].add_(rows, alpha=width)
+    return torch.lerp(*_interpolate_picture(picture, indices[:, ::2]).unbind(1), indices[:, 1].sub_(rows))
+
+
+def _interpolate_picture(picture: Tensor, indices: Tensor) -> Tensor:
+    for axis in (0, 1):
+        indices[:, axis].mul_(2 / (picture.shape[2 - axis] - 1)).sub_(1)
+    # grid_sample spreads only its batch over CPU threads, where an expanded view costs no copy.
+    batch, grid = (len(indices), indices.mT[:, None]) if indices.is_cpu else (1, indices.mT[None])
+    samples = torch.nn.functional.grid_sample(picture.expand(batch, -1, -1, -1), grid, "bilinear", "border", True)
+    return samples.transpose(1, 2).flatten(0, 1)
+
+
+def sample_level(level: Level, places: Tensor) -> tuple[Tensor, Tensor]:
+    """Values of a level's first scan at (dims, n) places in LPS mm, and whether it has data there."""
+    frame = torch.eye(len(places), device=places.device)[None]
+    values, inside = sample_patches(level, places.new_zeros(1).long(), 0 * frame[:, 0], frame, places)
     return values[0], inside[0]
+
+
+def sample_image(image: Image, places: Tensor) -> tuple[Tensor, Tensor]:
+    """`sample_level` for an image."""
+    return sample_level(Level([image], [field_of_view(image)], places.device), places)
 
 
 def before_planes(offsets: Tensor, normals: Tensor, distances: Tensor) -> Tensor:

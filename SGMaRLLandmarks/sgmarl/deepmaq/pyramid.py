@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import torch
 
 from ..errors import ImageError
 from ..image import Image
-from ..padding import scanned_values
+from ..padding import above_least, quantile, scanned_values
 
-SLAB_VOXELS = 1 << 20
+SLAB_VOXELS = 1 << 18
+THREAD_VOXELS = 1 << 22
 BRIGHTEST = 2.0
 # Room for augmentation to darken a patch without clipping it.
 DARK_MARGIN = 0.06
@@ -27,17 +29,18 @@ def intensity_window(voxels: np.ndarray, keep_dark: bool = False) -> tuple[float
         keep_dark: Start below the darkest value instead. An X-ray's soft tissue may be darker than its background.
     """
     values = scanned_values(voxels)[0]
-    if not values.size or values.min() == values.max():
+    if not above_least(values).size:
         raise ImageError("The scan is blank: it has the same value throughout.")
     # Metal must not become the foreground.
-    capped = np.minimum(values, np.quantile(values[values > values.min()], 0.99))
+    capped = np.minimum(values, quantile(above_least(values), 0.99))
     threshold = capped.mean()
-    for _ in range(8):
-        threshold = (capped[capped < threshold].mean() + capped[capped >= threshold].mean()) / 2
-    bright = float(np.quantile(capped[capped >= threshold], 0.95))
+    for _ in range(9):
+        dark, light = np.split(capped, [capped.searchsorted(threshold)])
+        threshold = (dark.mean() + light.mean()) / 2
+    bright = quantile(light, 0.95)
     if keep_dark:
-        return float(values.min() - DARK_MARGIN * (bright - values.min())), bright
-    return float(np.quantile(capped[capped < threshold], 0.25)), bright
+        return float(values[0] - DARK_MARGIN * (bright - values[0])), bright
+    return quantile(dark, 0.25), bright
 
 
 def shrinkage(image: Image, step: float) -> np.ndarray:
@@ -48,38 +51,47 @@ def shrinkage(image: Image, step: float) -> np.ndarray:
 def shrink(image: Image, step: float, window: tuple[float, float] = (0.0, 1.0)) -> Image:
     """Window the image and average it down to voxels of about `step` mm.
 
-    Works slab by slab, so that a large scan is never held as floats.
+    Works slab by slab, so that a large scan is read once and is never held as floats.
     """
-    factors = shrinkage(image, step)
-    kernel = [int(factor) for factor in factors[::-1]]
-    result = torch.empty([math.ceil(size / factor) for size, factor in zip(image.voxels.shape, kernel, strict=True)])
+    factors, (low, high) = shrinkage(image, step), np.float32(window)
+    kernel = factors[::-1].tolist()
+    result = np.empty(-(-image.size // factors)[::-1], np.float32)
     rows = max(1, SLAB_VOXELS // (image.voxels[0].size * kernel[0]))
-    for row in range(0, len(result), rows):
-        slab = torch.from_numpy(image.voxels[row * kernel[0] : (row + rows) * kernel[0]].astype(np.float32))
-        if image.voxels.dtype.kind == "f":
-            slab.nan_to_num_(window[0])
-        slab.clamp_(window[0], window[0] + BRIGHTEST * (window[1] - window[0]))
-        for axis, factor in enumerate(kernel):
-            slab = _average(slab.movedim(axis, 0), factor).movedim(0, axis)
-        result[row : row + rows] = slab.sub_(window[0]).div_(window[1] - window[0])
-    return Image(result.numpy(), image.axes * factors, image.to_world((factors - 1) / 2), image.height, image.coverage)
+
+    def fill(starts: np.ndarray) -> None:
+        for row in starts:
+            slab = image.voxels[row * kernel[0] : (row + rows) * kernel[0]].astype(np.float32)
+            if image.voxels.dtype.kind == "f":
+                slab[np.isnan(slab)] = low
+            slab.clip(low, low + BRIGHTEST * (high - low), out=slab)
+            for axis, factor in enumerate(kernel):
+                slab = _total(slab.swapaxes(0, axis), factor).swapaxes(0, axis)
+            slab -= low * math.prod(kernel)
+            np.divide(slab, (high - low) * math.prod(kernel), out=result[row : row + rows])
+
+    starts = np.arange(0, len(result), rows)
+    if (threads := min(torch.get_num_threads(), image.voxels.size // THREAD_VOXELS)) > 1:
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(fill, np.array_split(starts, threads)))
+    else:
+        fill(starts)
+    return Image(result, image.axes * factors, image.to_world((factors - 1) / 2), image.height, image.coverage)
 
 
-def _average(values: torch.Tensor, factor: int) -> torch.Tensor:
-    """Mean of each `factor` rows, the last few included. Several times as fast as torch's pooling in 3D."""
-    if factor == 1:
-        return values
-    total = values[::factor].clone()
+def _total(values: np.ndarray, factor: int) -> np.ndarray:
+    """Sum of each `factor` rows, with the last few made to count as many. It overwrites the values."""
+    total = values[::factor]
     for offset in range(1, factor):
         part = values[offset::factor]
         total[: len(part)] += part
-    total[-1] *= factor / ((len(values) - 1) % factor + 1)
-    return total.div_(factor)
+    if rest := len(values) % factor:
+        total[-1] *= factor / rest
+    return total
 
 
-def build_pyramid(image: Image, steps: Sequence[float], keep_dark: bool = False) -> list[Image]:
+def build_pyramid(image: Image, steps: Sequence[float], window: tuple[float, float]) -> list[Image]:
     """One float image for each step, coarse to fine."""
-    levels = [shrink(image, steps[-1], intensity_window(image.voxels, keep_dark))]
+    levels = [shrink(image, steps[-1], window)]
     for step in steps[-2::-1]:
         levels.insert(0, shrink(levels[0], step))
     return levels

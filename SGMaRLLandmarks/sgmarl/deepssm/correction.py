@@ -22,11 +22,13 @@ class Correction(NamedTuple):
         points: (landmarks, dims) in LPS mm.
         spreads: (landmarks,) root-mean-square error to expect, in mm, before calibration.
         astray: (landmarks,) chance that the agent was on the wrong structure. Above one half is the set Φ.
+        pose: Of the agents' points, if there is a shape model.
     """
 
     points: Tensor
     spreads: Tensor
     astray: Tensor
+    pose: Pose | None = None
 
 
 def robust_pose(model: ShapeModel, points: Tensor, sigmas: Tensor) -> Pose:
@@ -86,4 +88,4 @@ def correct(
     kept = ((1 - (4 * astray - 1.5).clamp(0, 1)) / (1 + vagueness**4))[:, None]
     expected = kept * sigmas.square() + (1 - kept) * (slack + variances)
     corrected = pose.apply(torch.lerp(shape, points, kept))
-    return Correction(corrected, expected.sum(1).sqrt() * pose.scale[0], astray)
+    return Correction(corrected, expected.sum(1).sqrt() * pose.scale[0], astray, pose)

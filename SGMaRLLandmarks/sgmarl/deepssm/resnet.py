@@ -93,4 +93,4 @@ def replace_strays(model: ShapeModel, network: ShapeResNet, points: Tensor, sigm
     astray = chance_astray(model, found - shape, tolerance)
     replaced = (points != found).any(1) & (astray > 0.5)
     spreads = torch.where(replaced, model.variances.sum(1).sqrt() * pose.scale[0], sigmas.norm(dim=1))
-    return Correction(pose.apply(torch.where(replaced[:, None], shape, found)), spreads, astray)
+    return Correction(pose.apply(torch.where(replaced[:, None], shape, found)), spreads, astray, pose)
