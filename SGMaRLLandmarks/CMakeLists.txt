@@ -109,6 +109,7 @@ set(MODULE_PYTHON_SCRIPTS
   sgmarl/population.py
   sgmarl/pose_search.py
   sgmarl/randomness.py
+  sgmarl/read_ahead.py
   sgmarl/review.py
   sgmarl/scan_job.py
   sgmarl/scout.py

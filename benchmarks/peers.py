@@ -50,10 +50,15 @@ def measure(options: argparse.Namespace, data: str, method: str) -> tuple[float,
                 break
         seconds.append(taken)
         errors.append(float(np.linalg.norm(points - truth, axis=1).mean()))
-    return statistics.median(seconds), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6, errors
+    return statistics.median(seconds), peak_megabytes(), errors
+
+
+def peak_megabytes() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
 
 
 def apart(function, *arguments):
+    """Call it in a new process. That one's peak counts what this one holds, so this one imports little."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
 

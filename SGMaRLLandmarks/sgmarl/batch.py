@@ -18,6 +18,7 @@ from .files.images import ScanFile, distinct, find_scans, with_suffixes
 from .files.markups import SUFFIX, find_markups
 from .files.tables import LANDMARK_COLUMNS, landmark_rows, write_table
 from .model import Model, load_model
+from .read_ahead import read_ahead
 from .scan_job import SUFFIXES, TABLE, Outcome, ScanJob
 from .spacing import Spacing
 
@@ -107,7 +108,8 @@ def _run(
         if tasks and (scheduler or min(jobs, len(tasks)) > 1):
             yield from _elsewhere(job, loaded, tasks, folder, jobs, scheduler)
         else:
-            yield from ((index, job(*paths)) for index, paths in tasks.items())
+            readers = read_ahead([job.reader(scan) for scan, _ in tasks.values()])
+            yield from ((index, job(*tasks[index], read)) for index, read in zip(tasks, readers, strict=True))
 
     with suppress(Cancelled), closing(all_outcomes()) as arrivals:
         for index, outcome in arrivals:

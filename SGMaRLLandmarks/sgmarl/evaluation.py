@@ -12,6 +12,7 @@ import numpy as np
 from .errors import DatasetError, ImageError
 from .landmarks import Case
 from .model import Model
+from .read_ahead import read_ahead
 from .search import Mode
 
 
@@ -95,13 +96,13 @@ def evaluate_cases(
         scale = 10.0 ** round(math.log10(model.networks.shape.extent / 150))
         within = [limit * scale for limit in (2, 2.5, 3, 4)]
     names, rows, failures = [], [], {}
-    for case in cases:
+    for case, read in zip(cases, read_ahead([case.load for case in cases]), strict=True):
         try:
             if not np.isfinite(case.landmarks.points_of(model.labels)).any():
                 raise DatasetError(
                     f"None of its placed landmarks has one of the model's labels ({model.labels[0]}, ...)."
                 )
-            image = case.load()
+            image = read()
             if image.dims != model.dims:
                 raise DatasetError(f"It is labelled in {image.dims}D, and the model was trained in {model.dims}D.")
             truth = case.points_on(image, model.labels)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Literal
 
@@ -13,6 +13,7 @@ from .files import label_maps, markups, point_tables
 from .files.images import read_image
 from .files.record import scan_checksum
 from .model import Model, load_model
+from .read_ahead import Reader
 from .spacing import Spacing
 
 TABLE = "landmarks.csv"
@@ -50,18 +51,21 @@ class ScanJob:
     overwrite: bool
     spacing: Spacing
 
-    def __call__(self, scan: Path, result: Path) -> Outcome:
+    def reader(self, scan: Path) -> Reader:
+        return partial(read_image, scan, self.spacing)
+
+    def __call__(self, scan: Path, result: Path, read: Reader | None = None) -> Outcome:
         try:
-            return self._run(scan, result)
+            return self._run(scan, result, read or self.reader(scan))
         except SGMaRLError as error:
             return Outcome(scan, None, str(error))
         except Exception as error:
             return Outcome(scan, None, f"{scan}: {type(error).__name__}: {error}")
 
-    def _run(self, scan: Path, result: Path) -> Outcome:
+    def _run(self, scan: Path, result: Path, read: Reader) -> Outcome:
         with _LOADING:
             model = self.model if isinstance(self.model, Model) else _load(self.model, self.device)
-        image = read_image(scan, self.spacing)
+        image = read()
         source = {
             "model": model.checksum,
             "scan": scan_checksum(image),

@@ -7,15 +7,18 @@ from pathlib import Path
 import SimpleITK as sitk
 
 from sgmarl.files.itk import to_simpleitk
-from sgmarl.landmarks import Case, in_space
+from sgmarl.landmarks import Case, Landmarks, in_space
+
+
+def write_markups(path: Path, landmarks: Landmarks) -> None:
+    rows = zip(landmarks.labels, in_space(landmarks.points, 0), landmarks.placed, strict=True)
+    points = [{"label": label, "position": point.tolist() if placed else ""} for label, point, placed in rows]
+    path.write_text(json.dumps({"markups": [{"type": "Fiducial", "coordinateSystem": "LPS", "controlPoints": points}]}))
 
 
 def write_cases(folder: Path, cases: Iterable[Case]) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     for case in cases:
         sitk.WriteImage(to_simpleitk(case.load()), folder / f"{case.name}.nrrd")
-        rows = zip(case.landmarks.labels, in_space(case.landmarks.points, 0), case.landmarks.placed, strict=True)
-        points = [{"label": label, "position": point.tolist() if placed else ""} for label, point, placed in rows]
-        markups = [{"type": "Fiducial", "coordinateSystem": "LPS", "controlPoints": points}]
-        (folder / f"{case.name}.mrk.json").write_text(json.dumps({"markups": markups}))
+        write_markups(folder / f"{case.name}.mrk.json", case.landmarks)
     return folder
