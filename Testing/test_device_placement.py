@@ -97,3 +97,12 @@ def test_training_keeps_its_tensors_on_the_models_device(trainer):
         trainer.prepare(1)
         assert trainer.step(0, 0.5).isfinite()
     assert {tensor.device.type for tensor in trainer.state_dict().values()} == {"cpu"}
+
+
+@pytest.mark.parametrize(("native", "precision"), [(True, torch.bfloat16), (False, torch.float32)])
+def test_only_training_is_in_mixed_precision_and_only_where_that_is_native(trainer, monkeypatch, native, precision):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": native})
+    network, seen, patches = trainer.networks.agents[0], [], torch.rand(2, 16**3)
+    network.convolutions.register_forward_hook(lambda module, given, result: seen.append(result.dtype))
+    answers = [network.train(training)(patches, patches > 0)[0].dtype for training in (True, False)]
+    assert seen == [precision, torch.float32] and answers == [torch.float32] * 2

@@ -2,14 +2,11 @@
 
 import argparse
 import sys
-import time
 from collections import Counter
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
 import numpy as np
-import SimpleITK as sitk
 import torch
 from scipy.spatial import KDTree
 
@@ -22,7 +19,6 @@ from protocol import INDEX, LABELS, MANDIBLE
 from rules import BONE_HU, frankfort_axes, surface_points
 from sgmarl import Detection, Image, Model
 from sgmarl.files.images import read_image
-from sgmarl.files.itk import to_simpleitk
 from sgmarl.geometry import rotation_from_vector
 from sgmarl.landmarks import Case
 from sources import DATA, MEASURING, names_in, read_mandible, read_placement, read_scan
@@ -163,7 +159,6 @@ def main() -> None:
     parser.add_argument("--model", default="head-ct")
     parser.add_argument("--mri", type=Path, nargs="*", default=[])
     options = parser.parse_args()
-    torch.set_num_threads(2)
     model = sgmarl.load_model(options.model, "cpu")
     scans = {name: read_scan(name, "test") for name in names_in("head_ct_radiotherapy/test")}
     results = {name: found for name, image in scans.items() if (found := attempt(model, image))}
@@ -189,19 +184,6 @@ def main() -> None:
     outcomes = [(name, attempt(model, view) is None) for name, view in strangers(scans, results, options.mri)]
     for name, count in Counter(name for name, _ in outcomes).items():
         print(f"Refused, {name}: {outcomes.count((name, True))} of {count}")
-
-    size = np.array([512, 512, 300])
-    grid = {
-        "size": size.tolist(),
-        "outputSpacing": (image.size * image.spacing / size).tolist(),
-        "outputOrigin": image.origin.tolist(),
-    }
-    detect, seconds = partial(model.detect, sitk.Resample(to_simpleitk(image), defaultPixelValue=-1024, **grid)), []
-    for _ in range(7):
-        started = time.perf_counter()
-        detect()
-        seconds.append(time.perf_counter() - started)
-    print(f"A loaded 512 x 512 x 300 CT, 2 threads: median {np.median(seconds):.2f} s, slowest {max(seconds):.2f} s")
 
 
 if __name__ == "__main__":

@@ -1,11 +1,9 @@
 """Accuracy, radius coverage and speed of a mouse model: python benchmarks/mouse_skull.py DATA/mouse_skull_ct/test"""
 
 import argparse
-import time
 from pathlib import Path
 
 import numpy as np
-import torch
 
 import sgmarl
 from sgmarl.evaluation import evaluate_cases
@@ -19,7 +17,6 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--model", default="mouse-skull")
     options = parser.parse_args()
-    torch.set_num_threads(2)
     model, cases = sgmarl.load_model(options.model, "cpu"), read_cases(options.folder)
     conditions = {
         "Whole": cases,
@@ -41,13 +38,6 @@ def main() -> None:
                     f"| {figures['coverage']:.1%} | {len(result.failures)} of {len(views)} |",
                     flush=True,
                 )
-
-    seconds = []
-    for image in [case.load() for case in cases] * 3:
-        started = time.perf_counter()
-        model.detect(image)
-        seconds.append(time.perf_counter() - started)
-    print(f"\nDetection on a loaded scan, 2 threads: median {np.median(seconds):.3f} s, slowest {max(seconds):.3f} s")
 
 
 if __name__ == "__main__":

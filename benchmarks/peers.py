@@ -16,7 +16,7 @@ NAMES = {
     "quarter": "SGMaRL, trained for a quarter of the time",
     "heatmap": "Heatmap U-Net",
     "atlases": "Five atlases, ANTs SyN",
-    "paper": "The preset `paper`, 100 steps an agent",
+    "paper": "The preset `paper`, untrained, 100 steps an agent",
 }
 CONTESTS = {"cephalograms": ("sgmarl", "quarter", "heatmap"), "mouse_skull_ct": tuple(NAMES)}
 # A method that is quicker than this is run again, so that its time is not that of a first call.

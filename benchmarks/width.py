@@ -16,6 +16,8 @@ from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
+import torch
+from torch.utils.flop_counter import FlopCounterMode
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "Testing"))
 
@@ -26,14 +28,15 @@ from sgmarl.files.itk import from_simpleitk
 from sgmarl.search import finish
 from sgmarl.trails import segments
 
-RUNS = 3
+RUNS = 5
+FLOOR = "import sys, torch, SimpleITK; SimpleITK.ReadImage(sys.argv[1])"
 Row = tuple[str, Callable[[], object] | None, list[object] | None]
 
 
 def seconds(action: Callable[[], object]) -> float:
     """The median of a few runs, or of one if that is long."""
     taken: list[float] = []
-    while len(taken) < RUNS and sum(taken) < 4:
+    while len(taken) < RUNS and sum(taken) < 6:
         started = time.perf_counter()
         action()
         taken.append(time.perf_counter() - started)
@@ -55,6 +58,13 @@ def resized(source: Path, size: tuple[int, ...], target: Path) -> Path:
     return target
 
 
+def as_one_product(action: Callable[[], object]) -> Callable[[], object]:
+    with FlopCounterMode(display=False) as counter:
+        action()
+    square = torch.rand([round((counter.get_total_flops() / 2) ** (1 / 3))] * 2)
+    return partial(torch.mm, square, square, out=torch.zeros_like(square))
+
+
 def with_trails(model: sgmarl.Model, image: sgmarl.Image) -> object:
     finish(model.search(image), trail := [])
     return segments(trail)
@@ -71,14 +81,15 @@ def rows(options: argparse.Namespace, folder: Path) -> Iterator[Row]:
         name, image, found = f"head of {' × '.join(map(str, size))}", read_image(scan), head.detect(scan)
         pins = dict(zip(found.labels[:5], found.points, strict=False))
         yield f"Detect, {name}, loaded", partial(head.detect, image), None
-        yield "The same with trails", partial(with_trails, head, image), None
-        yield "Refine it, with 5 pins", partial(head.detect, image, pinned=pins), None
-        yield "Detect it in a `.nii.gz`", partial(head.detect, scan), ["detect", scan, *out]
-        yield "The floor: only import torch, and read that with SimpleITK", None, ["floor", scan]
+        yield "*Floor: as much arithmetic, in one matrix product*", as_one_product(partial(head.detect, image)), None
+        yield "With trails", partial(with_trails, head, image), None
+        yield "Refine, with 5 pins", partial(head.detect, image, pinned=pins), None
+        yield "From a `.nii.gz`", partial(head.detect, scan), ["detect", scan, *out]
+        yield "*Floor: importing torch, and reading that with SimpleITK*", None, ["-c", FLOOR, scan]
         series = folder / f"series-{size[0]}"
         write_series(series, from_simpleitk(sitk.ReadImage(scan)))
         yield (
-            "Detect it in a DICOM series",
+            "From a DICOM series",
             partial(sgmarl.detect_batch, series, folder / "out", head, overwrite=True),
             ["detect", series, *out],
         )
@@ -123,11 +134,7 @@ def main() -> None:
     print("| | API, s | Command line, s |\n| --- | --- | --- |")
     with tempfile.TemporaryDirectory() as folder:
         for name, call, words in rows(options, Path(folder)):
-            command = words and partial(python, "-m", "sgmarl", *words)
-            if words and words[0] == "floor":
-                command = partial(
-                    python, "-c", "import sys, torch, SimpleITK; SimpleITK.ReadImage(sys.argv[1])", words[1]
-                )
+            command = words and partial(python, *([] if words[0] == "-c" else ["-m", "sgmarl"]), *words)
             cells = (f"{seconds(action):.3f}" if action else "" for action in (call, command))
             print(f"| {name} | {' | '.join(cells)} |", flush=True)
 

@@ -137,6 +137,7 @@ class Settings:
         validation_share: Cases kept from the networks, to calibrate the radii.
         batch, noise, decay: Patches in a gradient step at each scale, the strength of the noise on them, and the
             weight decay. 0 leaves each to `for_dims`.
+        fine_repeats: Batches that the fine scale of `fast` learns from in each step. 0 leaves it to `for_dims`.
         episode_every, shapes_every: Gradient steps between two episodes, and between two steps of DeepSSM.
         discount, freeze: γ, and the gradient steps between two updates of the frozen target, where agents walk.
         reach: Distance at which a landmark counts half in a patch's loss. Fitting far landmarks
@@ -161,6 +162,7 @@ class Settings:
     batch: int = 0
     noise: float = 0.0
     decay: float = 0.0
+    fine_repeats: int = 0
     learning_rate: float = 0.02
     replay: int = 30_000
     episode_every: int = 4
@@ -202,6 +204,8 @@ class Settings:
         usual |= (
             {"noise": 0.008, "decay": 0.1} if dims == 2 and self.preset == "fast" else {"noise": 0.045, "decay": 0.01}
         )
+        # In X-rays, the coarser scales are good enough long before the fine one is. Contours lean on all three.
+        usual["fine_repeats"] = 2 if dims == 2 and not self.contours else 1
         return replace(self, **{key: value for key, value in usual.items() if not getattr(self, key)})
 
     def __post_init__(self) -> None:

@@ -6,15 +6,15 @@ from functools import partial
 
 import numpy as np
 
-from paper.folders import write_cases
 from paper.study import Study
-from sgmarl import Image
+from sgmarl import Image, load_model
 from sgmarl.deepmaq import walk
 from sgmarl.files.datasets import read_cases
 from sgmarl.landmarks import Case
 from sgmarl.networks import Networks
 from sgmarl.scout import Scout
 from sgmarl.search import finish, search
+from sgmarl.settings import FINE, Architecture, Walking
 from views import upright
 
 Detector = Callable[[Image, np.ndarray], np.ndarray]
@@ -62,18 +62,16 @@ def atlases(study: Study, data: str) -> tuple[Detector, list[Case]]:
 
 
 def published(study: Study, data: str) -> tuple[Detector, list[Case]]:
-    """One round of the preset `paper`, in which no agent stops before its steps are spent."""
+    """One round of the preset `paper`, in which no agent stops before its steps are spent.
 
-    def folder():
-        return write_cases(study.work / "upright", cases_of(study, data, "train", turned=True))
-
-    trained = study.model(f"{data}-paper-{study.budget.minutes:g}", folder, preset="paper").networks
-    architecture = replace(trained.architecture, walkers=replace(trained.architecture.walkers, moves=MOVES))
-    networks, walk.VISITS = Networks(architecture, trained.shape), MOVES
-    networks.load_state_dict(trained.state_dict())
-    return lambda image, _: finish(search(Scout(networks, image), "off")).points, cases_of(
-        study, data, "test", turned=True
-    )
+    Its time then does not depend on its weights. Those are left untrained, because a CPU would need days for them.
+    """
+    bundled = load_model("mouse-skull", "cpu").networks
+    shape, spacing = bundled.shape, bundled.architecture.steps[FINE]
+    architecture = Architecture.derive(3, len(shape.mean), shape.extent, spacing, "paper")
+    networks, walk.VISITS = Networks(replace(architecture, walkers=Walking(MOVES)), shape), MOVES
+    cases = cases_of(study, data, "test", turned=True)
+    return lambda image, _: finish(search(Scout(networks, image), "off")).points, cases
 
 
 CONTESTANTS = {

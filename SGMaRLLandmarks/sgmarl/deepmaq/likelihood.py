@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from ..optimiser import Optimiser
 from ..randomness import Random
-from ..settings import FINE, LEVELS
+from ..settings import COARSE, FINE, LEVELS, MIDDLE
 from .environment import Environment
 from .network import AgentNetwork
 from .objectives import offset_loss
@@ -40,9 +40,10 @@ class OffsetLearner(nn.Module):
         return episode.points, episode.sigmas
 
     def learn(self, step: int, rate: float, random: Random) -> Tensor:
-        """One gradient step at each scale. Returns the fine agents' miss on their nearest landmarks, in mm."""
+        """A gradient step at each scale. Returns the fine agents' miss on their nearest landmarks, in mm."""
         environment = self.environment
-        for level, network in zip(LEVELS, self.networks, strict=True):
+        for level in [COARSE, MIDDLE, *[FINE] * self.settings.fine_repeats]:
+            network = self.networks[level]
             scans, positions = self.replays[level].sample(self.settings.batch, random)
             batch = environment.batch(level, scans, positions, random)
             offsets, sigmas = network.train()(batch.values, batch.inside)

@@ -22,7 +22,7 @@ class Level:
     """
 
     def __init__(self, images: Sequence[Image], fields: Sequence[np.ndarray], device: torch.device) -> None:
-        def stack(rows: Sequence[np.ndarray]) -> Tensor:
+        def stack(rows: Sequence[np.ndarray] | np.ndarray) -> Tensor:
             return torch.tensor(np.array(rows), dtype=torch.float32, device=device)
 
         sizes = np.array([image.size for image in images])
@@ -105,7 +105,8 @@ def _interpolate(values: Tensor, indices: Tensor) -> Tensor:
     picture = values.as_strided((2, depth, (height - 1) * width), (width, height * width, 1))
     rows = indices[:, 1].floor().clamp_(max=height - 2)
     indices[:, 0].add_(rows, alpha=width)
-    return torch.lerp(*_interpolate_picture(picture, indices[:, ::2]).unbind(1), indices[:, 1].sub_(rows))
+    near, far = _interpolate_picture(picture, indices[:, ::2]).unbind(1)
+    return near.lerp(far, indices[:, 1].sub_(rows))
 
 
 def _interpolate_picture(picture: Tensor, indices: Tensor) -> Tensor:

@@ -53,7 +53,7 @@ def shrink(image: Image, step: float, window: tuple[float, float] = (0.0, 1.0)) 
 
     Works slab by slab, so that a large scan is read once and is never held as floats.
     """
-    factors, (low, high) = shrinkage(image, step), np.float32(window)
+    factors, (low, high) = shrinkage(image, step), np.array(window, np.float32)
     kernel = factors[::-1].tolist()
     result = np.empty(-(-image.size // factors)[::-1], np.float32)
     rows = max(1, SLAB_VOXELS // (image.voxels[0].size * kernel[0]))
