@@ -43,7 +43,7 @@ def timed(task: str, folder: Path) -> tuple[float, float]:
     if task == "train":
         action = partial(train, folder, folder / "model.safetensors", steps=STEPS, device="cpu")
     elif task == "batch":
-        action = partial(detect_batch, folder, folder / "out", load_model("mouse-skull", "cpu"))
+        action = partial(detect_batch, folder, folder.with_suffix(".out"), load_model("mouse-skull", "cpu"))
     else:
         # So brief a training may not recognise the scan, and a refusal would time something else.
         networks, image = load_model(folder / "model.safetensors", "cpu").networks, read_image(folder / "0.nii.gz")
