@@ -127,7 +127,9 @@ def test_agents_and_corrections_take_turns_unless_the_correction_is_off(model, s
 
 def test_a_glance_serves_a_whole_scan_and_a_small_part_gets_a_thorough_search(model, sample, detection, monkeypatch):
     efforts, search = [], model_module.search
-    monkeypatch.setattr(model_module, "search", lambda *given: efforts.append(given[2]) or search(*given))
+    monkeypatch.setattr(
+        model_module, "search", lambda *given, **rest: efforts.append(given[2]) or search(*given, **rest)
+    )
     model.detect(sample)
     assert efforts == [GLANCES[3]]
     model.detect(sample.cut_off(detection.points, 2 / 3, 4))

@@ -28,7 +28,7 @@ from .pins import Pinned, Pins
 from .population import Population
 from .pose_search import GLANCES, THOROUGH, UTMOST
 from .scout import Scout
-from .search import Mode, doubts, finish, modes_of, search
+from .search import Estimate, Mode, doubts, finish, modes_of, search
 from .segmentation import Segmentation
 from .settings import COARSE, FINE, MIDDLE, Architecture
 from .spacing import ADVICE, Spacing
@@ -43,6 +43,7 @@ if TYPE_CHECKING:
 Scan: TypeAlias = "str | os.PathLike[str] | SimpleITK.Image | Image"
 # A scan is refused only after all these searches for its pose, each an effort and the scale that it starts at.
 ATTEMPTS = ((THOROUGH, COARSE), (THOROUGH, MIDDLE), (UTMOST, COARSE))
+UNRECOGNISED = "The model does not recognise the scan, and goes by the pinned points. Check every point."
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,30 +163,37 @@ class Model:
         """
         held, image = pins.on(image), without_padding(image)
         try:
-            return (yield from self._scout(Scout(self._on_device, image), mode, held, guess, start))
+            return (yield from self._find(Scout(self._on_device, image), mode, held, guess, start))
         except RuntimeError as error:
             fall_back(self.device, error)
-            return (yield from self._scout(Scout(self.networks, image), mode, held, guess, start))
+            return (yield from self._find(Scout(self.networks, image), mode, held, guess, start))
 
-    def _scout(
+    def _attempt(
+        self, scout: Scout, mode: Mode, held: np.ndarray, guess: np.ndarray | None, start: int | None
+    ) -> Generator[Step, None, tuple[Estimate, str] | None]:
+        """Search with more and more effort. Returns the first estimate that holds, and its warning, if any."""
+        calibration, walks = self.calibrations[mode], self.networks.architecture.walkers
+        look = partial(search, scout, mode, guess=guess, pins=held, outlines=self.is_cardiac)
+        if guess is None and not walks:
+            estimate = yield from look(GLANCES[self.dims], COARSE)
+            if calibration.is_sure(estimate):
+                return estimate, ""
+        for retry, attempt in enumerate(ATTEMPTS[: 1 if walks else None] if start is None else [(THOROUGH, start)]):
+            estimate = yield from look(*attempt)
+            # A neighbouring slice vouches for the pose that a guess gives.
+            if (guess is not None and not walks) or calibration.recognises(estimate, ON_RETRY if retry else AT_FIRST):
+                return estimate, ""
+            if np.isfinite(held).all(1).sum() >= self.dims:
+                return estimate, UNRECOGNISED
+        return None
+
+    def _find(
         self, scout: Scout, mode: Mode, held: np.ndarray, guess: np.ndarray | None, start: int | None
     ) -> Generator[Step, None, Detection | None]:
-        calibration, walks, image = self.calibrations[mode], self.networks.architecture.walkers, scout.image
-        pinned, warning, glance = np.isfinite(held).all(1), "", GLANCES[self.dims]
-        attempts = list(ATTEMPTS[: 1 if walks else None]) if start is None else [(THOROUGH, start)]
-        for effort, level in attempts if walks or guess is not None else [(glance, COARSE), *attempts]:
-            estimate = yield from search(scout, mode, effort, level, guess, held, self.is_cardiac)
-            if effort is glance and not calibration.is_sure(estimate):
-                continue
-            share = ON_RETRY if (effort, level) in attempts[1:] else AT_FIRST
-            # A neighbouring slice vouches for the pose that a guess gives.
-            if (guess is not None and not walks) or calibration.recognises(estimate, share):
-                break
-            if pinned.sum() >= self.dims:
-                warning = "The model does not recognise the scan, and goes by the pinned points. Check every point."
-                break
-        else:
+        if not (outcome := (yield from self._attempt(scout, mode, held, guess, start))):
             return None
+        (estimate, warning), calibration, image = outcome, self.calibrations[mode], scout.image
+        pinned = np.isfinite(held).all(1)
         if self.has_vault:
             estimate = settle_extremes(scout, self.labels, estimate, calibration.sees(estimate) & ~pinned)
             yield Step(estimate.points, "navigate", 1.0, image.height)
@@ -194,7 +202,7 @@ class Model:
             warning = self.population.doubt(self.networks.shape, estimate, calibration.sees(estimate))
         notes = image.height, {"model": self.checksum}, warning, self.definitions
         found = Detection(list(self.labels), estimate.points, radii, *notes, statuses=statuses)
-        if self.is_cardiac and not walks:
+        if self.is_cardiac and not self.networks.architecture.walkers:
             # Agents that find no ventricle drift to whatever is most like one, so they are asked at the start too.
             sigmas = doubts(scout, [points for points in (found.points, guess) if points is not None])
             found = replace(found, lacking=heart.lacking(self.labels, sigmas), doubt=float(np.median(sigmas[0, FINE])))
