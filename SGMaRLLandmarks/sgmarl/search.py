@@ -55,7 +55,7 @@ def modes_of(networks: Networks) -> tuple[Mode, ...]:
     return MODES
 
 
-@torch.no_grad()
+@torch.inference_mode()
 def search(
     scout: Scout,
     mode: Mode = "deepssm",
@@ -120,7 +120,7 @@ def _watch(agents: Navigation, moves: Iterator[float]) -> Iterable[tuple[float, 
     return list(moments) if is_queued(agents.scout.device) else moments
 
 
-@torch.no_grad()
+@torch.inference_mode()
 def doubts(scout: Scout, shapes: Sequence[np.ndarray]) -> np.ndarray:
     """(shapes, scales, landmarks) each agent's σ of its own landmark, in steps, seen from (landmarks, dims) points."""
     networks, steps, rows = scout.networks, scout.networks.architecture.steps, []
