@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -48,11 +49,12 @@ def main(scan: str, name: str = "head-ct") -> None:
     from sgmarl.files.images import read_image
 
     report("Importing the module", lambda: float(run("-c", f"import sys; sys.path[:0] = {sys.path[:2]!r}{IMPORT}")))
-    model, image = sgmarl.load_model(name, "cpu"), read_image(Path(scan))
-    task, kind = (
-        ("segment", "vtkMRMLSegmentationNode") if model.is_cardiac else ("detect", "vtkMRMLMarkupsFiducialNode")
-    )
-    report("API, loaded scan", partial(getattr(model, task), image))
+    # In a thread that ends, so that its OpenMP workers do not stay to slow the panel's.
+    with ThreadPoolExecutor(1) as pool:
+        model, image = pool.submit(sgmarl.load_model, name, "cpu").result(), read_image(Path(scan))
+        task = "segment" if model.is_cardiac else "detect"
+        pool.submit(report, "API, loaded scan", partial(getattr(model, task), image)).result()
+    kind = "vtkMRMLSegmentationNode" if model.is_cardiac else "vtkMRMLMarkupsFiducialNode"
     with tempfile.TemporaryDirectory() as folder:
         application = Application(folder)
         volume, panel, holds = application.load_volume(scan), application.open_module(), []

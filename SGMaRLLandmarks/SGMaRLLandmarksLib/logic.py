@@ -154,7 +154,9 @@ class SGMaRLLandmarksLogic(ScriptedLoadableModuleLogic):
 
 @lru_cache(maxsize=2)
 def _load_model(name: str, device: str, modified: int) -> sgmarl.Model:
-    return sgmarl.load_model(name, device)
+    from .search_runner import in_engine
+
+    return in_engine(sgmarl.load_model, name, device)
 
 
 def _finish(steps: Generator[Any, None, tuple[Any, Any]]) -> Any:

@@ -16,6 +16,15 @@ PATIENCE_SECONDS = 0.015
 _ENGINE = ThreadPoolExecutor(1, "sgmarl")
 
 
+def in_engine(function: Callable[..., Result], *arguments: object) -> Result:
+    """Call it in the thread that searches.
+
+    Each thread that uses torch gets its own OpenMP workers. Once they outnumber the cores, they sleep between
+    operations, and a search takes over half as long again.
+    """
+    return _ENGINE.submit(function, *arguments).result()
+
+
 def aside(steps: Generator[Item, None, Result]) -> Generator[Item | None, None, Result]:
     """The same steps, worked out in a thread that runs while we wait for it. None stands for "not yet".
 
