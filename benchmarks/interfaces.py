@@ -16,7 +16,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1] / "SGMaRLLandmarks"))
 sys.path.insert(0, str(Path(__file__).parents[1] / "Testing"))
 
-RUNS = 5
+RUNS, SECONDS = 5, 2.5
 IMPORT = """
 import os, sys, tempfile, time
 from host.application import Application
@@ -31,8 +31,8 @@ os._exit(0)
 
 def report(name: str, action: Callable[[], float | None]) -> None:
     """The median after a first run. An action that returns a time is taken at its word."""
-    seconds = []
-    for _ in range(RUNS + 1):
+    seconds, end = [], time.perf_counter() + SECONDS
+    while len(seconds) <= RUNS or time.perf_counter() < end:
         started = time.perf_counter()
         own = action()
         seconds.append(own if isinstance(own, float) else time.perf_counter() - started)

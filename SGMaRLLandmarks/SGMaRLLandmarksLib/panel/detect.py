@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Generator
 from typing import TYPE_CHECKING, Any
 
@@ -26,13 +27,14 @@ if TYPE_CHECKING:
 
 # The whole search takes less time than the eye needs to follow it.
 WATCHING_MILLISECONDS = 2000
+PROGRESS_SECONDS = 0.1
 
 
 class DetectSection(Section):
     def __init__(self, panel: SGMaRLLandmarksWidget) -> None:
         super().__init__(panel)
         ui = self.ui
-        self.searching, self.progress = False, 0.0
+        self.searching, self.progress, self.shown = False, 0.0, 0.0
         panel.choices.add_node("Volume", ui.volumeSelector)
         panel.choices.add_node("Points", ui.pointsSelector)
         self.on_click(ui.detectButton, self._on_detect)
@@ -72,7 +74,7 @@ class DetectSection(Section):
 
     def _reported(self, work: Work) -> Work:
         """The work, which ends with a line that says what became of it."""
-        self.searching, self.progress, self.ui.progressBar.value = True, 0.0, 0
+        self.searching, self.progress, self.shown, self.ui.progressBar.value = True, 0.0, 0.0, 0
         say(self.ui.statusLabel, _("Loading the model…"))
         try:
             yield None
@@ -122,6 +124,10 @@ class DetectSection(Section):
         say(self.ui.statusLabel, text)
 
     def _show_progress(self, step: Step) -> None:
+        """At full speed, redrawing for every step would take a core from the search."""
+        if time.monotonic() < self.shown + PROGRESS_SECONDS and not self.ui.trailsSwitch.checked:
+            return
+        self.shown = time.monotonic()
         phases = {
             "pose": _("Finding the anatomy and its pose…"),
             "navigate": _("The agents are navigating…"),

@@ -35,7 +35,8 @@ class ReplaySection(Section):
         if self.ui.trailsSwitch.checked:
             self.live_view = self.live_view or TrailView()
             self.live_view.show(self.live)
-        self.refresh()
+        if self.live_view or len(self.live) == 1:
+            self.refresh()
 
     def keep(self, node: Any) -> None:
         """The recorded search has led to this point list."""
