@@ -62,6 +62,8 @@ def test_padding_is_not_part_of_the_scan(model, sample, detection, moves, paddin
     narrow = model.detect(Image(np.where(radii(places) > 80, padding, sample.voxels), sample.axes, sample.origin))
     statuses, lost = np.array(narrow.statuses), radii(detection.points) > 87
     assert lost.sum() > 3 and set(statuses[lost]) == {"inferred"}
+    # A guess may fall just inside the edge, where it is uncertain.
+    assert "found" not in statuses[radii(detection.points) > 82]
     assert np.linalg.norm(narrow.points - detection.points, axis=1)[statuses == "found"].mean() < 1
 
 
